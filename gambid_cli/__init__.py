@@ -1,0 +1,1 @@
+"""Denoising of images whose noise depends on the signal."""

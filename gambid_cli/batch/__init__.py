@@ -1,0 +1,1 @@
+"""Jobs over files: planning, tiles, threads and reports."""

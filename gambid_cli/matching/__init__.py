@@ -1,0 +1,1 @@
+"""Template matching by likelihood ratios, on arrays."""

@@ -1,0 +1,1 @@
+"""Denoising methods, as functions of arrays. `table` lists them."""

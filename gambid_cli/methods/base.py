@@ -1,0 +1,37 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gambid_cli.arrays import Pixels
+from gambid_cli.noise.laws import Variance
+
+GRID = 16
+"""Tiles start on multiples of this, so that a method's block grid is the same for any tile size."""
+
+
+@dataclass(frozen=True)
+class Band:
+    """What is known of a whole band before any tile is filtered."""
+
+    noise: Variance
+    sample: Pixels
+    """Blocks spread over the scene, as (blocks, rows, columns). They do not depend on the tile size."""
+    level: float
+    """A typical magnitude of the values, above 0. Floors are relative to it, so that scale cannot matter."""
+
+
+@dataclass(frozen=True)
+class TileFilter:
+    """A method made ready for one band."""
+
+    halo: int
+    """How many pixels beyond a tile can change the result."""
+    run: Callable[[Pixels, tuple[int, int]], Pixels]
+    """Maps (a tile with `halo` pixels on each side, the scene row and column of its interior) to the interior.
+
+    The tile is C-contiguous, mirrored beyond the scene's edges, and must not be changed. The result is finite
+    wherever the tile is; what it holds under nodata is ignored. Several threads call this at once.
+    """
+    bytes_per_pixel: int = 32
+    """Peak working memory for each pixel of a tile, halo included."""

@@ -1,0 +1,1 @@
+"""Quality measures, with and without a reference, on arrays."""

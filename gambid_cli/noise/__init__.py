@@ -1,0 +1,1 @@
+"""Noise laws, their blind estimation and their simulation, on arrays."""

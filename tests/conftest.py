@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+# No deadline: an example that compiles a kernel takes seconds.
+settings.register_profile("gambid", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("gambid")
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture
+def real_data():
+    """Real images that may not be redistributed, read in place beside the checkout."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real images are not beside this checkout")
+    return folder
+
+
+@pytest.fixture
+def gambid():
+    """Run the command in this process, and let any unexpected exception fail the test."""
+    from gambid_cli.commands.main import cli
+
+    return lambda *args, **options: CliRunner().invoke(cli, list(map(str, args)), catch_exceptions=False, **options)

@@ -1,0 +1,1 @@
+"""Slow twins of the fast kernels, written from the formulas and sharing no code with them."""
