@@ -1,0 +1,1 @@
+"""Speed comparisons with peers, and the two papers' experiments."""
