@@ -35,4 +35,10 @@ METHODS = {
         "Zhang 2010, unchanged",
         {"samples": 200, "patch": 9, "window": 21, "strength": 1.0, "seed": 0},
     ),
+    "glr": Method(
+        "glr:glr",
+        "Deledalle, Denis and Tupin 2013, posterior mean over a dictionary",
+        {"criterion": "glr", "dictionary": None, "patch": 8, "strength": 1.0, "seed": 0},
+    ),
+    "learned": Method("learned:learned", "a small network trained on simulated noise", {"strength": 1.0}),
 }
