@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gambid_cli.errors import UsageError
+
 if TYPE_CHECKING:
     from gambid_cli.methods.base import Band, TileFilter
+
+WEAKEST = 0.001
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,24 @@ class Method:
     paper: str
     tuning: Mapping[str, Any]
     """The tuning flags that it takes, with their defaults. Any other is an error."""
+    windows: range = range(3, 102, 2)
+    strongest: float = 100.0
+
+    def check(self, name: str, tuning: Mapping[str, Any]) -> None:
+        """Refuse, before any work starts, a flag that the method would ignore or a value that it cannot take."""
+        for flag in tuning:
+            if flag not in self.tuning:
+                taken = ", ".join(f"--{own}" for own in self.tuning) or "no tuning flags"
+                raise UsageError(f"--{flag} would do nothing: {name} takes {taken}")
+        if "window" in tuning and tuning["window"] not in self.windows:
+            raise UsageError(
+                f"--window is a full width, which for {name} must be odd and from {self.windows[0]} to "
+                f"{self.windows[-1]}, not {tuning['window']}"
+            )
+        if "strength" in tuning and not WEAKEST <= tuning["strength"] <= self.strongest:
+            raise UsageError(
+                f"--strength for {name} must be from {WEAKEST:g} to {self.strongest:g}, not {tuning['strength']:g}"
+            )
 
     def prepare(self, band: "Band", tuning: Mapping[str, Any]) -> "TileFilter":
         module, name = self.function.split(":")
@@ -41,4 +63,13 @@ METHODS = {
         {"criterion": "glr", "dictionary": None, "patch": 8, "strength": 1.0, "seed": 0},
     ),
     "learned": Method("learned:learned", "a small network trained on simulated noise", {"strength": 1.0}),
+    "boxcar": Method("local.moments:boxcar", "the mean of the window", {"window": 7}),
+    "lee": Method("local.moments:lee", "Lee 1980, as in Orfeo ToolBox", {"window": 7}),
+    "enhanced-lee": Method("local.moments:enhanced_lee", "Lopes, Touzi and Nezry 1990", {"window": 7, "strength": 1.0}),
+    "combined-lee": Method(
+        "local.moments:combined_lee", "Lee 1980, for multiplicative and additive noise together", {"window": 7}
+    ),
+    "kuan": Method("local.moments:kuan", "Kuan et al. 1985, as in Orfeo ToolBox", {"window": 7}),
+    "frost": Method("local.moments:frost", "Frost et al. 1982, as in Orfeo ToolBox", {"window": 7, "strength": 1.0}),
+    "gamma-map": Method("local.moments:gamma_map", "Lopes et al. 1990, as in Orfeo ToolBox", {"window": 7}),
 }

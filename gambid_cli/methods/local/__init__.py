@@ -1,0 +1,1 @@
+"""The classical filters, which work from the statistics of a small window."""

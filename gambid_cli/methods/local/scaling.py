@@ -1,0 +1,62 @@
+"""Tiles brought near 1 and laid out for vector kernels, so that squares stay within float32 at any scale."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from gambid_cli.arrays import Pixels
+from gambid_cli.jit import inlined
+from gambid_cli.methods.base import Band, TileFilter
+from gambid_cli.simd import Vector, is_nan, maximum, padded_rows, where
+
+Law = tuple[np.float32, np.float32, np.float32]
+"""The speckle, gain and constant of a `Variance`, for the scaled values."""
+
+TINY = 1e-30
+"""Keeps 0 / 0 out of ratios of scaled variances."""
+
+_LARGEST = 1e17  # Sums of squares of this still fit.
+
+
+def scale_of(band: Band) -> float:
+    """A power of two, which changes no digit of a pixel."""
+    return 2.0 ** -min(max(round(math.log2(band.level)), -120), 120)
+
+
+def vector_filter(
+    band: Band, halo: int, fill: Callable[[Pixels, Law, Pixels, int], None], bytes_per_pixel: int = 16
+) -> TileFilter:
+    """Wrap fill(tile, law, out, columns), which writes the interior's first `columns` columns to `out`."""
+    scale, noise = scale_of(band), band.noise
+    law = np.float32(noise.speckle), np.float32(noise.gain * scale), np.float32(noise.constant * scale**2)
+    largest = np.float32(min(_LARGEST / scale, float(np.finfo(np.float32).max)))
+
+    def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
+        rows, columns = tile.shape
+        scaled = padded_rows(rows, columns)
+        np.clip(tile, -largest, largest, out=scaled[:, :columns])
+        scaled[:, columns:] = np.nan
+        scaled *= np.float32(scale)
+        out = padded_rows(rows - 2 * halo, columns - 2 * halo)
+        fill(scaled, law, out, columns - 2 * halo)
+        return out[:, : columns - 2 * halo] * np.float32(1 / scale)
+
+    return TileFilter(halo, run, bytes_per_pixel)
+
+
+@inlined
+def noise_at(level: Vector, law: Law) -> Vector:
+    return maximum((law[0] * level + law[1]) * level + law[2], TINY)
+
+
+@inlined
+def if_valid(pixels: Vector, value: Vector) -> Vector:
+    """`value`, or 0 under nodata."""
+    return where(is_nan(pixels), 0.0, value)
+
+
+@inlined
+def least_squares_gain(variance: Vector, noise: Vector, speckle: Vector) -> Vector:
+    """The share of a window's variance that is the scene's, which is the best linear weight for its centre."""
+    return maximum(variance - noise, 0.0) / maximum((1.0 + speckle) * variance, TINY)
