@@ -1,1 +1,3 @@
-"""Template matching by likelihood ratios, on arrays."""
+"""Template matching under noise: the criteria, the search of a scene, and dictionaries."""
+
+CRITERIA = ("glr", "stabilised-glr", "correlation", "stabilised-correlation")

@@ -60,7 +60,7 @@ METHODS = {
     "glr": Method(
         "glr:glr",
         "Deledalle, Denis and Tupin 2013, posterior mean over a dictionary",
-        {"criterion": "glr", "dictionary": None, "patch": 8, "strength": 1.0, "seed": 0},
+        {"criterion": "glr", "dictionary": None, "atoms": None, "patch": 8, "strength": 1.0, "seed": 0},
     ),
     "learned": Method("learned:learned", "a small network trained on simulated noise", {"strength": 1.0}),
     "boxcar": Method("local.moments:boxcar", "the mean of the window", {"window": 7}),
