@@ -1,0 +1,71 @@
+"""A band's noise under the name and parameters that users know."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from gambid_cli.arrays import Pixels
+from gambid_cli.noise.laws import Variance
+from gambid_cli.noise.options import SPECKLE_LAWS
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A law and its parameters. Those that the law lacks are None."""
+
+    law: str
+    """A value of `--noise`; or "mixed", which has looks, gain and sigma together; or "none" for a noise-free image."""
+    looks: float | None = None
+    sigma: float | None = None
+    gain: float | None = None
+    correlation: tuple[float, float] = (0.0, 0.0)
+    offset: float | None = None
+    """What a photon detector reads in the dark, when that outweighs its read noise."""
+
+    @property
+    def variance(self) -> Variance:
+        """The noise of the working values."""
+        power, gain = (self.sigma or 0.0) ** 2, self.gain or 0.0
+        if self.law == "rayleigh":
+            return Variance(speckle=1.0, correlation=self.correlation)
+        if self.law == "rician":
+            return Variance(gain=4 * power, constant=-4 * power**2, correlation=self.correlation)
+        if self.law == "ultrasound":
+            return Variance(gain=power, correlation=self.correlation)
+        speckle = 1 / self.looks if self.looks else 0.0
+        return Variance(speckle, gain, power - gain * (self.offset or 0.0), self.correlation)
+
+    @property
+    def is_speckle(self) -> bool:
+        return self.law in SPECKLE_LAWS or self.law == "mixed"
+
+    @property
+    def is_photon(self) -> bool:
+        return self.law in ("poisson", "poisson-gaussian")
+
+    def to_working(self, pixels: Pixels) -> Pixels:
+        """The values to filter. Rayleigh and Rician magnitudes are squared: their bias is then a scale or a shift."""
+        return np.square(pixels) if self.law in ("rayleigh", "rician") else pixels
+
+    def from_working(self, pixels: Pixels) -> Pixels:
+        """The clean signal, given the filtered working values."""
+        if self.law == "rayleigh":
+            return np.sqrt(np.maximum(pixels, 0) / 2)
+        if self.law == "rician":
+            return np.sqrt(np.maximum(pixels - 2 * (self.sigma or 0.0) ** 2, 0))
+        return pixels
+
+    def describe(self) -> str:
+        if self.law == "none":
+            return "no noise"
+        parts = [self.law]
+        if self.looks:
+            looks = f"{self.looks:.3g}" if self.looks < 999 else f"{self.looks:.0f}"
+            parts.append("1 look" if looks == "1" else f"{looks} looks")
+        parts += [f"{name} {value:.3g}" for name in ("gain", "sigma", "offset") if (value := getattr(self, name))]
+        return ", ".join([*parts, "correlation {:.2f},{:.2f}".format(*self.correlation)])
+
+    def as_settings(self) -> dict[str, Any]:
+        settings = asdict(self) | {"correlation": list(self.correlation)}
+        return {name: value for name, value in settings.items() if value is not None}
