@@ -20,9 +20,11 @@ def cells(window: Window, seed: Seed, side: int = CELL) -> Iterator[tuple[Window
     """The cells of a fixed grid that a window touches, each with its own generator."""
     # Cells straddle the origin, so that an aligned tile's halo lies in cells that it needs anyway.
     half = side // 2
+    words = substream(seed)
     for row in range((window.row + half) // side, (window.row + window.height - 1 + half) // side + 1):
         for col in range((window.col + half) // side, (window.col + window.width - 1 + half) // side + 1):
-            entropy = np.random.SeedSequence(substream(seed), spawn_key=(row % 2**32, col % 2**32))
+            # The count comes first because NumPy ignores trailing zeros in a seed.
+            entropy = np.random.SeedSequence((len(words), *words), spawn_key=(row % 2**32, col % 2**32))
             yield Window(row * side - half, col * side - half, side, side), np.random.default_rng(entropy)
 
 
