@@ -45,6 +45,7 @@ class Method:
 
 
 DEFAULT_METHOD = "gambid"
+_BM3D_WINDOWS = range(13, 42, 2)
 
 METHODS = {
     "gambid": Method(
@@ -64,12 +65,26 @@ METHODS = {
     ),
     "learned": Method("learned:learned", "a small network trained on simulated noise", {"strength": 1.0}),
     "boxcar": Method("local.moments:boxcar", "the mean of the window", {"window": 7}),
+    "median": Method("local.median:median", "the median of the window (Tukey 1974)", {"window": 7}, range(3, 52, 2)),
     "lee": Method("local.moments:lee", "Lee 1980, as in Orfeo ToolBox", {"window": 7}),
     "enhanced-lee": Method("local.moments:enhanced_lee", "Lopes, Touzi and Nezry 1990", {"window": 7, "strength": 1.0}),
     "combined-lee": Method(
         "local.moments:combined_lee", "Lee 1980, for multiplicative and additive noise together", {"window": 7}
     ),
+    "refined-lee": Method("local.selection:refined_lee", "Lee 1981, as in SNAP", {}),
+    "lee-sigma": Method("local.selection:lee_sigma", "Lee et al. 2009, the improved sigma filter", {"window": 7}),
     "kuan": Method("local.moments:kuan", "Kuan et al. 1985, as in Orfeo ToolBox", {"window": 7}),
     "frost": Method("local.moments:frost", "Frost et al. 1982, as in Orfeo ToolBox", {"window": 7, "strength": 1.0}),
     "gamma-map": Method("local.moments:gamma_map", "Lopes et al. 1990, as in Orfeo ToolBox", {"window": 7}),
+    "srad": Method("srad:srad", "Yu and Acton 2002", {"strength": 1.0}, strongest=10.0),
+    "genlik": Method("genlik.method:genlik", "Pizurica et al. 2003", {"window": 5, "strength": 1.0}, range(3, 26, 2)),
+    "bm3d": Method(
+        "bm3d.method:bm3d",
+        "Dabov et al. 2007, with correlated noise as in Makinen et al. 2020",
+        {"window": 31, "strength": 1.0},
+        _BM3D_WINDOWS,
+    ),
+    "mulog": Method(
+        "mulog:mulog", "Deledalle et al. 2017, around BM3D", {"window": 21, "strength": 1.0}, _BM3D_WINDOWS
+    ),
 }
