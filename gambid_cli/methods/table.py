@@ -63,7 +63,7 @@ METHODS = {
         "Deledalle, Denis and Tupin 2013, posterior mean over a dictionary",
         {"criterion": "glr", "dictionary": None, "atoms": None, "patch": 8, "strength": 1.0, "seed": 0},
     ),
-    "learned": Method("learned:learned", "a small network trained on simulated noise", {"strength": 1.0}),
+    "learned": Method("learned.method:learned", "a small network trained on simulated noise", {}),
     "boxcar": Method("local.moments:boxcar", "the mean of the window", {"window": 7}),
     "median": Method("local.median:median", "the median of the window (Tukey 1974)", {"window": 7}, range(3, 52, 2)),
     "lee": Method("local.moments:lee", "Lee 1980, as in Orfeo ToolBox", {"window": 7}),
@@ -85,6 +85,6 @@ METHODS = {
         _BM3D_WINDOWS,
     ),
     "mulog": Method(
-        "mulog:mulog", "Deledalle et al. 2017, around BM3D", {"window": 21, "strength": 1.0}, _BM3D_WINDOWS
+        "mulog:mulog", "Deledalle et al. 2017, around BM3D", {"window": 31, "strength": 1.0}, _BM3D_WINDOWS
     ),
 }
