@@ -1,40 +1,100 @@
-"""Blind estimation of a band's noise from a sample of it."""
+"""Blind estimation of a band's noise from a sample of it. docs/noise.md tells how it works."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
+from gambid_cli.noise.blocks import Blocks, noisy_blocks
+from gambid_cli.noise.choice import choose_law, possible_laws, undershoot_of
+from gambid_cli.noise.levels import Levels, Terms
+from gambid_cli.noise.looks import measure_looks
 from gambid_cli.noise.model import Noise
-from gambid_cli.noise.options import NoiseOptions
+from gambid_cli.noise.options import PARAMETERS, NoiseOptions
+from gambid_cli.noise.rician import sigma_from_air, sigma_from_levels
+from gambid_cli.noise.spectrum import HIGHEST_CORRELATION, Spectrum
+
+_BLIND = NoiseOptions()
 
 
-def estimate(sample: np.ndarray, options: NoiseOptions = NoiseOptions()) -> Noise:  # noqa: B008
-    """The simplest law that fits, with whatever `options` gives held fixed."""
-    sample = sample.reshape(-1, *sample.shape[-2:]).astype(np.float64)
-    count, rows, cols = sample.shape
-    blocks = sample[:, : rows // 16 * 16, : cols // 16 * 16].reshape(count, rows // 16, 16, cols // 16, 16)
-    blocks = blocks.swapaxes(2, 3).reshape(-1, 16, 16)
-    blocks = blocks[(blocks.std((1, 2)) > 0) & (blocks.mean((1, 2)) > 0)]
+class Findings(NamedTuple):
+    """A law, and the blocks and spectrum from which it was found."""
+
+    law: str
+    terms: Terms
+    blocks: Blocks
+    spectrum: Spectrum
+
+    @property
+    def independent_pixels(self) -> float:
+        """About how many went into the flattest blocks' third moments."""
+        weights, (down, along) = self.spectrum.weights, self.spectrum.correlation
+        pixels = weights.sum() ** 2 / (weights @ weights) * self.blocks.side**2 / self.blocks.overlap
+        return float(pixels * (1 - down**2) * (1 - along**2))
+
+
+def estimate(sample: np.ndarray, options: NoiseOptions = _BLIND) -> Noise:
+    """The simplest law that fits linear values, as (blocks, rows, columns), with what `options` gives held fixed."""
+    all_given = all(getattr(options, name) is not None for name in (*PARAMETERS[options.law], "correlation"))
+    findings = None if all_given else examine(sample, options)
+    if findings is None:
+        return _as_given(options)
+    law, terms = findings.law, findings.terms
+    # Nodata was filled with each block's mean, which dilutes the correlation.
+    down, along = np.clip(findings.spectrum.correlation / findings.blocks["valid"].mean(), 0, HIGHEST_CORRELATION)
+    correlation = options.correlation or (round(float(down), 3), round(float(along), 3))
+    if law == "rayleigh":
+        return Noise(law, correlation=correlation)
+    if law == "ultrasound":
+        return Noise(law, sigma=options.sigma or math.sqrt(terms.gain), correlation=correlation)
+    return Noise(
+        law,
+        looks=options.looks or (1 / terms.speckle if terms.speckle else None),
+        sigma=options.sigma or (math.sqrt(terms.constant) if terms.constant > 0 else None),
+        gain=options.gain or terms.gain or None,
+        correlation=correlation,
+        offset=float(-terms.constant / terms.gain) if terms.constant < 0 else None,
+    )
+
+
+def examine(sample: np.ndarray, options: NoiseOptions = _BLIND, by_skewness: bool = True) -> Findings | None:
+    """The estimate with its evidence, or None if the sample shows no noise."""
+    blocks = noisy_blocks(sample)
+    if options.law in ("gaussian", "gamma", "ultrasound"):
+        blocks = blocks.preferring(blocks["at_bottom"] < 0.05)  # Clipping at black hides noise.
     if not len(blocks):
-        return (
-            Noise("gamma", options.looks, correlation=options.correlation or (0, 0)) if options.looks else Noise("none")
-        )
-    mean, variance = blocks.mean((1, 2)), blocks.var((1, 2))
-    flat = np.argsort(blocks.reshape(-1, 4, 4, 4, 4).mean((2, 4)).var((1, 2)) / variance)[: len(blocks) // 3 + 1]
-    blocks, mean, variance = blocks[flat], mean[flat], variance[flat]
-    down, along = (
-        np.clip(1 - np.median((np.diff(blocks, axis=a) ** 2).mean((1, 2)) / 2 / variance), 0, 0.9) for a in (1, 2)
+        return None
+    levels = Levels.of(blocks)
+    if _is_all_grain(levels, options):
+        levels, options = Levels.of(blocks, textured=False), NoiseOptions("ultrasound")
+    if options.law in ("auto", "rician") and options.looks is options.gain is None:
+        sigma = sigma_from_air(levels) or (options.law == "rician" and sigma_from_levels(levels))
+        if sigma:
+            return Findings("rician", Terms(constant=sigma**2), blocks, levels.spectrum)
+
+    law, terms, _ = choose_law(levels, options, undershoot_of(sample), by_skewness)
+    speckled = terms.speckle * blocks.mean_square > 0.9 * (1 + terms.speckle) * levels.expected(terms)
+    speckled &= blocks["not_positive"] < 0.02
+    if speckled.mean() < 0.25:
+        return Findings(law, terms, blocks, levels.spectrum)
+    blocks = blocks.where(speckled)
+    looks, spectrum = measure_looks(blocks, 1.0 if law == "rayleigh" else 1 / terms.speckle)
+    return Findings(law, terms._replace(speckle=1 / looks), blocks, spectrum)
+
+
+def _is_all_grain(levels: Levels, options: NoiseOptions) -> bool:
+    """Whether the fit took an ultrasound image's coarse grain for texture, and its rounding for the noise."""
+    if options.law == "ultrasound":
+        return levels.spectrum.noise_share < 0.3
+    if options != _BLIND or levels.spectrum.noise_share > 0.15 or levels.blocks["mean"].min() <= 0:
+        return False
+    return bool(np.median(levels.noise) < levels.blocks.value_step() ** 2)
+
+
+def _as_given(options: NoiseOptions) -> Noise:
+    """The noise that the flags alone describe."""
+    if not (options.looks or options.sigma or options.gain or options.law == "rayleigh"):
+        return Noise("none")
+    return Noise(
+        possible_laws(options)[0], options.looks, options.sigma, options.gain, options.correlation or (0.0, 0.0)
     )
-    law = (
-        options.law
-        if options.law != "auto"
-        else "poisson"
-        if options.gain
-        else "gaussian"
-        if options.sigma
-        else "gamma"
-    )
-    looks = (options.looks or float(np.median(mean**2 / variance))) if "gamma" in law else None
-    gain = (options.gain or float(np.median(variance / mean))) if "poisson" in law else None
-    sigma = options.sigma
-    if law in ("gaussian", "rician", "ultrasound"):
-        sigma = sigma or float(np.median(variance / mean ** (law == "ultrasound"))) ** 0.5
-    return Noise(law, looks, sigma, gain, options.correlation or (float(down), float(along)))
