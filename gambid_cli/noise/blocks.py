@@ -51,15 +51,11 @@ class Blocks:
     def mean_square(self) -> np.ndarray:
         return self["mean"] ** 2 + self["variance"]
 
-    def log_lean(self, weights: np.ndarray) -> tuple[float, float]:
-        """Of the noise's logarithm: its third cumulant over the square of its second, and its deviation."""
+    def logarithms(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The centred logarithms of the blocks whose weight counts, and those weights scaled to a sum of 1."""
         kept = weights > 0.02 * weights.max()
-        relative = self.pixels[kept] / self["mean"][kept].astype(np.float32)[:, None, None]
-        logs = np.log(np.maximum(relative, 1e-3))
-        logs = (logs - logs.mean((1, 2), keepdims=True)).reshape(len(logs), -1)
-        squares, shares = logs * logs, weights[kept] / weights[kept].sum()
-        second, third = float(shares @ squares.mean(1)) + 1e-20, float(shares @ (squares * logs).mean(1))
-        return third / second**2, math.sqrt(second)
+        logs = np.log(np.maximum(self.pixels[kept] / self["mean"][kept].astype(np.float32)[:, None, None], 1e-3))
+        return logs - logs.mean((1, 2), keepdims=True), weights[kept] / weights[kept].sum()
 
     def value_step(self) -> float:
         """The step to which the values are rounded, or 0 if they are not."""
@@ -97,6 +93,12 @@ def dct_basis(side: int) -> np.ndarray:
     """Orthonormal, a frequency to a row."""
     basis = np.cos(np.pi * np.arange(side)[:, None] * (np.arange(side) + 0.5) / side)
     return (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32)
+
+
+def cumulants(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The second and the third of each block."""
+    squares = centred * centred
+    return squares.mean((1, 2)) + 1e-15, (squares * centred).mean((1, 2))
 
 
 def _powers(pixels: np.ndarray) -> np.ndarray:

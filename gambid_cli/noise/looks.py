@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from gambid_cli.noise.blocks import Blocks
+from gambid_cli.noise.blocks import Blocks, cumulants
 from gambid_cli.noise.spectrum import Spectrum, fit_spectrum
 
 ONE_LOOK = (0.75, 1.06)
@@ -42,6 +42,8 @@ def _clutter_factor(blocks: Blocks, spectrum: Spectrum, excess: float) -> float:
     evidence = np.interp(excess, (1.1, 1.2), (0, 1))
     if not evidence:
         return 1.0
-    lean, _ = blocks.log_lean(spectrum.weights)
+    logs, shares = blocks.logarithms(spectrum.weights)
+    second, third = cumulants(logs)
+    lean = (shares @ third) / (shares @ second) ** 2
     evidence *= np.interp(lean, (-0.35, -0.05), (0, 1))
     return float((1.45 * math.exp(0.5 * min(lean, 1.5))) ** evidence)

@@ -43,6 +43,6 @@ def sigma_from_levels(levels: Levels) -> float:
 
 
 def variance_share(power: np.ndarray) -> np.ndarray:
-    """Var(magnitude) / sigma^2 when the signal's square is `power` times sigma^2, within 2%."""
+    """Var(magnitude) / sigma^2 when the signal's square is `power` times sigma^2, within 1%."""
     power = np.maximum(power, 0)
-    return 1 - (math.pi / 2 - 1) / (1 + 0.38 * power + 0.78 * power**2 / (4.6 + power))
+    return 1 - (math.pi / 2 - 1) / (1 + 0.36 * power + 1.24 * power**2 / (14.79 + power))

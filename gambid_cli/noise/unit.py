@@ -8,12 +8,16 @@ import math
 
 import numpy as np
 
+from gambid_cli.noise.blocks import cumulants, dct_basis
 from gambid_cli.noise.estimation import Findings, examine
+from gambid_cli.noise.gamma_moments import log_variance
 
 DECIBELS_PER_NEPER = 10 / math.log(10)
 DECIBEL_RANGE = (-100.0, 130.0)
 ONE_LOOK_DECIBELS = 5.57
-AMPLITUDE_LEAN = (-2.45, -1.35)
+AMPLITUDE_LEAN = (-2.3, -1.3)
+TEXTURE_WIDTH = 2.5
+"""What a blur of this many pixels keeps is left out of the lean."""
 FEWEST_AMPLITUDE_LOOKS = 2.7
 """One-look amplitude varies as much as intensity of 3.3 looks. Anything rougher is intensity."""
 GRD_AMPLITUDE_LOOKS = (12.0, 50.0)
@@ -52,15 +56,33 @@ def _linear_unit(findings: Findings) -> str | None:
     step = blocks.value_step()
     if 0.75 * step < np.average(blocks["variance"] / blocks["mean"], weights=spectrum.weights) < 1.3 * step:
         return None  # Photon counts lean as amplitudes do, but their variance is their mean.
-    lean, width = blocks.log_lean(spectrum.weights)
     if looks < FEWEST_AMPLITUDE_LOOKS:
         return "intensity"
-    error = math.sqrt(6 / findings.independent_pixels) / width
     if spectrum.noise_share < 0.4:
         return None
+    lean, typical_lean = _leans(findings)
+    error = math.sqrt(6 * looks / findings.independent_pixels)
     if lean < AMPLITUDE_LEAN[1]:
-        return "amplitude" if AMPLITUDE_LEAN[0] - error < lean < -1.05 - 2.5 * error and error < 0.3 else None
-    if GRD_AMPLITUDE_LOOKS[0] < looks < GRD_AMPLITUDE_LOOKS[1] and min(spectrum.correlation) > 0.45:
-        # Resampling blurs away the lean of such products. Those that come in whole numbers are amplitudes.
-        return "amplitude" if step else None
-    return "intensity" if lean > -1.7 + 2 * error else None
+        # Texture with thin dark lines leans as far, but not in most blocks.
+        is_speckle = lean > AMPLITUDE_LEAN[0] - error and (typical_lean < -1.1 or spectrum.noise_share > 0.85)
+        return "amplitude" if is_speckle and lean < -0.9 - 2.5 * error and error < 0.35 else None
+    if looks < GRD_AMPLITUDE_LOOKS[0]:
+        return "intensity" if lean > -1.7 + 2 * error else None
+    if min(spectrum.correlation) > 0.45:
+        # Resampling blurs the lean away. Such products are amplitudes when they come in whole numbers.
+        return "amplitude" if step and looks < GRD_AMPLITUDE_LOOKS[1] else None
+    return "intensity" if -1.7 + 2.5 * error < lean < -0.6 else None
+
+
+def _leans(findings: Findings) -> tuple[float, float]:
+    """The lean of the flattest blocks' fine detail, scaled by the speckle's own variance; and their median lean."""
+    logs, shares = findings.blocks.logarithms(findings.spectrum.weights)
+    side = findings.blocks.side
+    basis = dct_basis(side)
+    blur = (basis.T * np.exp(-0.5 * (TEXTURE_WIDTH * np.pi * np.arange(side) / side) ** 2)).astype(np.float32) @ basis
+    second, third = cumulants(logs - blur @ logs @ blur)
+    lean = (shares @ third) / (shares @ second) / log_variance(1 / findings.terms.speckle)
+    second, third = cumulants(logs)
+    leans = third / second**2
+    order = leans.argsort()
+    return float(lean), float(leans[order[np.searchsorted(shares[order].cumsum(), 0.5)]])
