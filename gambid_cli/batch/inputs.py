@@ -1,0 +1,219 @@
+"""From what the user names (files, folders, globs, archives, a list) to inputs, each with its output."""
+
+import glob
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath, PurePosixPath
+from typing import TextIO
+
+from gambid_cli.errors import UsageError
+from gambid_cli.rasters.archives import split_archive
+from gambid_cli.rasters.labels import auxiliary_file, is_known_product
+
+_RASTERS = {".tif", ".tiff", ".btf", ".gtiff", ".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".pgm", ".vrt", ".ntf", ".img"}
+_BARE_PIXELS = {".bin", ".dat", ".raw", ".slc", ".mli", ""}
+"""Rasters only when an ENVI header lies beside them."""
+_SIDECARS = (".aux.xml", ".hdr", ".ovr", ".msk", ".tfw", ".pgw", ".jgw", ".wld", ".prj", ".rpb")
+_PICTURES = {".png", ".jpg", ".jpeg"}
+
+
+@dataclass(frozen=True)
+class Input:
+    path: str
+    """Text, since pathlib would spoil a GDAL path such as /vsizip//data/a.zip/b.tif."""
+    name: PurePath
+    """Its output's place below the output folder."""
+    left_out: str | None = None
+    """Why it is not to be processed."""
+
+
+def find_inputs(names: Iterable[str], output: str | None = None, stdin: TextIO | None = None) -> list[Input]:
+    """Expand the names, in order and each file once. "-" reads a list. Nothing is looked for in the output folder.
+
+    A name that leads nowhere stays in the list, to fail alone when it is opened. A glob may match nothing.
+    """
+    avoided = os.path.realpath(output) if output else None
+    found: dict[str, Input] = {}
+    for name in map(os.fspath, names):
+        for entry in _listed(stdin or sys.stdin) if name == "-" else [name]:
+            for item in _expand(entry, avoided):
+                found.setdefault(_absolute(item.path), item)
+    return _mark_extras(list(found.values()))
+
+
+def pair_outputs(inputs: Sequence[Input], output: str) -> list[tuple[Input, Path]]:
+    """Give each input its output, or refuse names that collide with each other or with an input."""
+    wanted = [item for item in inputs if not item.left_out]
+    if is_folder(output):
+        pairs = [(item, Path(output, item.name)) for item in inputs]
+    elif len(wanted) > 1:
+        raise UsageError(f"{len(wanted)} inputs need a folder; end the output with a slash: -o {output}/")
+    else:
+        pairs = [(item, Path(output)) for item in inputs]
+    sources = {_file_key(_container(item.path)): item for item in inputs}
+    taken: dict[str, Input] = {}
+    for item, target in pairs:
+        if item.left_out:
+            continue
+        if (key := _file_key(str(target))) and key in sources:
+            raise UsageError(f"{target} would overwrite the input {sources[key].path}; name another output")
+        if (other := taken.setdefault(str(target).casefold(), item)) is not item:
+            raise UsageError(
+                f"{other.path} and {item.path} would both become {target}; "
+                "name their folders instead, which become subfolders, or run them apart"
+            )
+    return pairs
+
+
+def is_folder(output: str) -> bool:
+    return output.endswith(("/", os.sep)) or os.path.isdir(output)
+
+
+def identify(path: str) -> tuple[str, int, int]:
+    """An input's absolute path, with the size and time of the file that holds it (zeros if that is not local)."""
+    try:
+        status = os.stat(_container(path))
+    except (OSError, ValueError):
+        return _absolute(path), 0, 0
+    return _absolute(path), status.st_size, status.st_mtime_ns
+
+
+def _container(path: str) -> str:
+    return (split_archive(path) or (path,))[0]
+
+
+def _absolute(path: str) -> str:
+    if inside := split_archive(path):
+        return f"/{path.split('/')[1]}/{os.path.realpath(inside[0])}/{inside[1]}".rstrip("/")
+    return os.path.realpath(path) if os.path.exists(path) else path
+
+
+def _file_key(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _listed(stream: TextIO) -> list[str]:
+    """One name a line, or names ended by NUL as `find -print0` gives them."""
+    text = stream.read().removeprefix("\ufeff")
+    lines = text.split("\0") if "\0" in text else re.split(r"\r\n|\r|\n", text)
+    return [line if os.path.exists(line) else line.strip() for line in lines if line.strip()]
+
+
+def _expand(name: str, avoided: str | None) -> Iterator[Input]:
+    inside = split_archive(name)
+    if inside and name.startswith("/vsizip/") and not PurePosixPath(inside[1]).suffix.lower().removesuffix(".safe"):
+        yield from _in_zip(inside[0], PurePath(), inside[1]) or [_file(name, PurePath())]
+    elif os.path.exists(name):
+        yield from _existing(name, avoided)
+    elif not re.search(r"[*?\[]", name) or name.startswith("/vsi") or "://" in name:
+        yield _file(name, PurePath())
+    else:
+        root = os.path.realpath(os.path.dirname(re.split(r"[*?\[]", name)[0]))
+        # A glob that starts inside the output folder asks for it by name.
+        asked = avoided is None or PurePath(root).is_relative_to(avoided)
+        for match in sorted(glob.glob(os.path.expanduser(name), recursive=True)):
+            is_output = not asked and PurePath(os.path.realpath(match)).is_relative_to(avoided or "")
+            if not is_output and not match.lower().endswith(_SIDECARS):
+                yield from _existing(match, avoided)
+
+
+def _existing(path: str, avoided: str | None) -> list[Input]:
+    if os.path.basename(path).lower() == "manifest.safe":
+        path = os.path.dirname(path) or "."
+    elif path.lower().endswith(".dim") and os.path.isdir(path[:-4] + ".data"):
+        path = path[:-4] + ".data"
+    if os.path.isdir(path):
+        return list(_in_folder(path, PurePath(_product_name(os.path.abspath(path))), avoided))
+    return (path.lower().endswith(".zip") and _in_zip(path, PurePath())) or [_file(path, PurePath())]
+
+
+def _in_folder(folder: str, below: PurePath, avoided: str | None, above: tuple[str, ...] = ()) -> Iterator[Input]:
+    real = os.path.realpath(folder)
+    if real in above or (above and real == avoided):  # A link may lead back up.
+        return
+    try:
+        names = sorted(name for name in os.listdir(folder) if _is_visible(name))
+    except OSError:
+        yield _file(folder, below.parent)
+        return
+    if "measurement" in names and ("manifest.safe" in names or real.upper().endswith(".SAFE")):
+        yield from _in_folder(os.path.join(folder, "measurement"), below, avoided, (*above, real))
+        return
+    present = set(names)
+    for name in names:
+        path = os.path.join(folder, name)
+        if os.path.isdir(path):
+            yield from _in_folder(path, below / _product_name(name), avoided, (*above, real))
+        elif name.lower().endswith(".zip"):
+            yield from _in_zip(path, below) or [_file(path, below)]
+        elif _is_raster(name, present) and os.path.realpath(path) != avoided:
+            yield _file(path, below)
+
+
+def _in_zip(archive: str, below: PurePath, within: str = "") -> list[Input]:
+    """The rasters of an archive: of a SAFE, only its measurements. None if it is broken."""
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            names = set(opened.namelist())
+    except (OSError, zipfile.BadZipFile):
+        return []
+    members = [PurePosixPath(name) for name in sorted(names) if name.startswith(within) and _is_raster(name, names)]
+    members = [member for member in members if not member.is_absolute() and all(map(_is_visible, member.parts))]
+    if any(re.search(r"\.SAFE/|(^|/)manifest\.safe$", name, re.IGNORECASE) for name in names):
+        members = [member for member in members if member.parent.name == "measurement"]
+    shared = len(os.path.commonprefix([member.parent.parts for member in members]))
+    below /= _product_name(archive)
+    prefix = f"/vsizip/{os.path.abspath(archive)}"
+    return [_file(f"{prefix}/{member}", below.joinpath(*member.parent.parts[shared:])) for member in members]
+
+
+def _is_visible(name: str) -> bool:
+    """Also rules out "..", by which an archive could place an output outside the output folder."""
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def _is_raster(name: str, neighbours: set[str]) -> bool:
+    stem, suffix = os.path.splitext(name)
+    has_header = not neighbours.isdisjoint((f"{name}.hdr", f"{stem}.hdr"))
+    return suffix.lower() in _RASTERS or (suffix.lower() in _BARE_PIXELS and has_header)
+
+
+def _product_name(path: str) -> str:
+    return re.sub(r"(?<=.)(\.SAFE)?(\.zip)?$", "", os.path.basename(path), flags=re.IGNORECASE)
+
+
+def _file(path: str, below: PurePath) -> Input:
+    name = os.path.basename(path.split("?")[0] if "://" in path else path.rstrip("/"))
+    stem, suffix = os.path.splitext(name)
+    if suffix.lower() not in (".png", ".tif", ".tiff"):
+        name = stem + (".png" if suffix.lower() in _PICTURES else ".tif")
+    return Input(path, below / name)
+
+
+def _mark_extras(inputs: list[Input]) -> list[Input]:
+    """Leave out X_mask, X_dem and the like when they come with X's backscatter."""
+    extras = {item.path: extra for item in inputs if (extra := auxiliary_file(item.path))}
+    stems: Counter[tuple[str, str]] = Counter()
+    for item in inputs:
+        if item.path not in extras:
+            folder, name = os.path.split(item.path)
+            stems.update((folder, name[: boundary.start()]) for boundary in re.finditer(r"[_.-]", name))
+
+    def mark(item: Input) -> Input:
+        if item.path in extras:
+            kind, product = extras[item.path]
+            if stems[os.path.dirname(item.path), product] or (is_known_product(item.path) and len(inputs) > 1):
+                return replace(item, left_out=f"{kind}, not backscatter")
+        return item
+
+    return [mark(item) for item in inputs]

@@ -1,0 +1,229 @@
+"""What a file's layers hold: for each, the unit and why, the fill and the noise."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from rasterio.enums import ColorInterp
+
+from gambid_cli.arrays import Pixels
+from gambid_cli.batch.sampling import read_sample
+from gambid_cli.errors import InputError
+from gambid_cli.methods.base import Band
+from gambid_cli.noise.estimation import estimate
+from gambid_cli.noise.model import Noise
+from gambid_cli.noise.options import NoiseOptions
+from gambid_cli.noise.unit import unit_from_values
+from gambid_cli.rasters import labels
+from gambid_cli.rasters.calibration import read_calibration
+from gambid_cli.rasters.fill import find_fill
+from gambid_cli.rasters.gdal import cover
+from gambid_cli.rasters.options import Layer, Window
+from gambid_cli.rasters.reading import Reading
+from gambid_cli.rasters.source import Source
+
+_KEPT_SAMPLES = 16
+"""A file of more layers reads each sample again when it is needed, so that memory does not grow with its pages."""
+_MAGNITUDE_LAWS = ("rayleigh", "rician")
+_COMMON_ZEROS = 0.02
+_CLASSES = 16
+
+
+@dataclass(frozen=True)
+class Inspection:
+    reading: Reading
+    noise: Noise | None = None
+    notes: tuple[str, ...] = ()
+    make_band: Callable[[], Band] | None = None
+
+    @property
+    def layer(self) -> Layer:
+        return self.reading.layer
+
+    @property
+    def name(self) -> str:
+        source, (page, band) = self.reading.source, self.layer
+        name = source.band(self.layer).name or f"band {band}"
+        if len(source.headers) == 1:
+            return name
+        return f"page {page + 1}, {name}" if len(source.headers[page].bands) > 1 else f"page {page + 1}"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.reading.source.shape_of(self.layer)
+
+    @property
+    def unit(self) -> str:
+        return self.reading.unit
+
+    @property
+    def why(self) -> str:
+        return self.reading.why
+
+    @property
+    def copied(self) -> str | None:
+        """Why the layer is not to be filtered. The sink writes such a layer itself."""
+        return self.reading.copied
+
+    @property
+    def band(self) -> Band | None:
+        return self.make_band() if self.make_band else None
+
+    def read(self, window: Window | None = None) -> Pixels:
+        return self.reading.read(window)
+
+    def describe(self) -> str:
+        if self.noise is None:
+            return f"copied ({self.copied})"
+        unit = {"db": "dB", "unknown": "unit unknown"}.get(self.unit, self.unit)
+        return ", ".join([f"{unit} ({self.why})", self.noise.describe(), *self.notes])
+
+
+def inspect(source: Source, options: NoiseOptions | None = None) -> list[Inspection]:
+    """One inspection for each of the source's layers, in order."""
+    options = options or NoiseOptions()
+    extras = {layer: reading for layer in source.layers if (reading := not_a_picture(source, layer))}
+    found = {layer: _inspect(source, layer, options) for layer in source.layers if layer not in extras}
+    # Bands of one page share a unit, so those that show it speak for those that do not.
+    shown: dict[int, set[str]] = {}
+    for inspection in found.values():
+        if inspection.unit in ("intensity", "amplitude", "db") and not inspection.copied:
+            shown.setdefault(inspection.layer.page, set()).add(inspection.unit)
+    for layer, inspection in found.items():
+        if inspection.unit == "unknown" and inspection.reading.is_signal and len(shown.get(layer.page, ())) == 1:
+            found[layer] = _inspect(source, layer, options, (min(shown[layer.page]), "like the other bands"))
+    for layer, reading in extras.items():
+        if reading.twin_of:
+            reading = replace(
+                found[reading.twin_of].reading, layer=layer, copied=reading.copied, twin_of=reading.twin_of
+            )
+        found[layer] = Inspection(reading)
+    return [found[layer] for layer in source.layers]
+
+
+def not_a_picture(source: Source, layer: Layer) -> Reading | None:
+    """How to copy a layer that is alpha, is named as not backscatter, or repeats the first channel of a grey picture."""
+    if source.is_alpha(layer):
+        return Reading(source, layer, copied="alpha", is_signal=False)
+    if kind := labels.auxiliary_band(source.band(layer).name):
+        return Reading(source, layer, copied=f"{kind}, not backscatter", is_signal=False)
+    red = Layer(layer.page, 1)
+    if source.band(layer).colour in (ColorInterp.green, ColorInterp.blue) and red != layer and red in source.layers:
+        windows = cover(source.shape_of(layer))
+        alike = (np.array_equal(source.read(red, w), source.read(layer, w), equal_nan=True) for w in windows)
+        if source.band(red).colour == ColorInterp.red and all(alike):
+            return Reading(source, layer, copied="grey stored as RGB: takes band 1's result", twin_of=red)
+    return None
+
+
+def declared_unit(source: Source, layer: Layer, stored: Pixels) -> tuple[str, str] | None:
+    """The (unit, reason) given by the flag, the type, a tag or a name, unless the `stored` values rule it out."""
+    if source.band(layer).dtype.kind == "c":
+        if source.options.unit not in (None, "intensity"):
+            raise InputError(f"{source.path}: is complex, not {source.options.unit}; drop --unit, or use --out-unit")
+        return "complex", "data type"
+    if source.options.unit:
+        return source.options.unit, "--unit"
+    # Scripts that convert a file often keep its tags and part of its name.
+    for unit, why in labels.unit_claims(source, layer):
+        negative, positive = np.count_nonzero(stored < 0), np.count_nonzero(stored > 0)
+        if unit != "db" and negative <= 2 * positive:
+            return unit, why
+        if unit == "db" and not (stored > 200).any() and (negative > positive or not _looks_linear(stored)):
+            return unit, why
+    return None
+
+
+def _looks_linear(stored: Pixels) -> bool:
+    return unit_from_values(stored) in ("intensity", "amplitude")
+
+
+def _inspect(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[str, str] | None = None) -> Inspection:
+    windows, stored = read_sample(source, layer)
+    if kind := _auxiliary_file(source, stored):
+        return Inspection(Reading(source, layer, copied=f"{kind}, not backscatter", is_signal=False))
+    zeros = stored == 0
+    may_fill = source.options.nodata is None and source.band(layer).nodata != 0
+    fill = np.stack([find_fill(block) for block in zeros]) if may_fill and zeros.any() else np.zeros_like(zeros)
+    measured = np.where(fill, np.float32(np.nan), stored) if fill.any() else stored
+    reading = _reading(source, layer, options, unit or _find_unit(source, layer, measured, options))
+
+    def linear(blocks: Pixels) -> Pixels:
+        return np.stack([reading.to_linear(b.copy(), w) for b, w in zip(blocks, windows, strict=True)])
+
+    # The estimate leaves out solid zeros by itself, but in dB they do not stay zero.
+    sample = linear(measured if reading.unit == "db" else stored)
+    low, high = np.fmin.reduce(stored, axis=None), np.fmax.reduce(stored, axis=None)
+    noise = estimate(sample, options) if low < high else Noise("none")
+    if may_fill and (noise.is_speckle or (reading.unit != "unknown" and not noise.is_photon and options.law == "auto")):
+        scattered = np.count_nonzero(zeros) - np.count_nonzero(fill)
+        reading = replace(reading, has_fill=True, zeros_are_common=scattered > _COMMON_ZEROS * np.count_nonzero(~fill))
+        sample[fill] = np.nan
+    reading = replace(reading, level=_level(sample))
+    if noise.law == "none":
+        reason = "no valid pixel" if np.isnan(low) else "constant" if low == high else "no noise to measure"
+        return Inspection(replace(reading, copied=reason))
+
+    def band(blocks: Pixels) -> Band:
+        working = noise.to_working(blocks)
+        level = reading.level if working is blocks else _level(working)
+        return Band(noise.variance, working, level, source.shape_of(layer))
+
+    def reread() -> Band:
+        return band(np.stack([reading.read(window) for window in windows]))
+
+    kept = band(sample) if len(source.layers) <= _KEPT_SAMPLES else None
+    return Inspection(reading, noise, _notes(reading), (lambda: kept) if kept else reread)
+
+
+def _find_unit(source: Source, layer: Layer, stored: Pixels, options: NoiseOptions) -> tuple[str, str]:
+    if declared := declared_unit(source, layer, stored):
+        return declared
+    if source.options.calibrate:
+        return "amplitude", "Sentinel-1 GRD"
+    if options.takes_magnitudes:
+        return "unknown", f"--noise {options.law} takes the values as they are"
+    if unit := unit_from_values(stored):
+        return unit, "from the values"
+    return "unknown", "filtered as stored, mean kept"
+
+
+def _reading(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[str, str]) -> Reading:
+    quantity = source.options.calibrate
+    calibration = read_calibration(source.path, quantity) if quantity else None
+    linear = "amplitude" if options.law in _MAGNITUDE_LAWS else "intensity"
+    return Reading(source, layer, *unit, linear, calibration)
+
+
+def _auxiliary_file(source: Source, stored: Pixels) -> str | None:
+    """A name like X_mask.tif is believed when the values agree: a few classes, or a smooth surface."""
+    named = labels.auxiliary_file(source.path)
+    if named is None or source.options.unit:
+        return None
+    valid = stored[~np.isnan(stored)]
+    if labels.is_known_product(source.path) or len(np.unique(valid)) <= _CLASSES:
+        return named[0]
+    bends = np.abs(np.diff(stored, 2, axis=-1))
+    bends = bends[bends > 0]
+    return named[0] if not bends.size or np.median(bends) < 0.05 * np.median(np.abs(valid)) else None
+
+
+def _level(sample: Pixels) -> float:
+    """The median magnitude of a few thousand values that are neither zero nor nodata."""
+    for step in (max(sample.size // 4096, 1) | 1, 1):
+        magnitudes = np.abs(sample.ravel()[::step])
+        if (magnitudes := magnitudes[magnitudes > 0]).size:
+            middle = magnitudes.size // 2
+            return float(np.partition(magnitudes, middle)[middle])
+    return 1.0
+
+
+def _notes(reading: Reading) -> tuple[str, ...]:
+    notes = []
+    if reading.calibration:
+        notes.append(f"calibrated to {reading.calibration.quantity}")
+    elif labels.is_uncalibrated(reading.source, reading.layer):
+        notes.append("uncalibrated")
+    if evidence := labels.filtered_before(reading.source, reading.layer):
+        notes.append(f"already filtered ({evidence})")
+    return tuple(notes)

@@ -1,0 +1,132 @@
+"""What tags and names say about a layer: its unit, that it is not backscatter, that it was filtered before."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from gambid_cli.rasters.options import UNITS, Layer
+
+if TYPE_CHECKING:
+    from gambid_cli.rasters.source import Source
+
+UNIT_TAG = "GAMBID_UNIT"
+REASON_TAG = "GAMBID_UNIT_REASON"
+CALIBRATION_TAG = "GAMBID_CALIBRATION"
+OPERA_TAG = "PROCESSING_INFORMATION_OUTPUT_BACKSCATTER_EXPRESSION_CONVENTION"
+
+_UNIT_WORDS = {
+    "db": {"db", "decibel", "decibels"},
+    "amplitude": {"amp", "amplitude"},
+    "intensity": {"intensity", "power", "pwr"},
+}
+_BACKSCATTER_WORDS = {"sigma0", "gamma0", "beta0"}
+_HYP3 = re.compile(r"_RTC\d\d_[A-Z]_[gs]([pad])[uw]([nf])[ec][dm]_[0-9A-F]{4}", re.IGNORECASE)
+_HYP3_UNITS = {"p": "intensity", "a": "amplitude", "d": "db"}
+_OPERA = re.compile(r"OPERA_L2_RTC-S1", re.IGNORECASE)
+_SENTINEL = re.compile(r"s1[a-d]-(iw|ew|wv|s)\d?-(grd|slc)-[hv]{2}-", re.IGNORECASE)
+_AUXILIARY = {
+    "an angle": r"(local_?|projected_?local_?)?(incidence|look|elevation)_?angle(_?from_?ellipsoid)?|angle|inc_map|lia",
+    "a mask": r"(data_?|layover_?shadow_?)?mask|ls_map",
+    "a height model": r"dem|elevation",
+}
+_PRODUCT_EXTRAS = r"area|rgb|browse|number_of_looks|rtc_anf_\w+"
+
+
+def unit_claims(source: "Source", layer: Layer) -> Iterator[tuple[str, str]]:
+    """Each (unit, reason) that the labels support, the most trusted first."""
+    band, stem = source.band(layer), _stem(source.path)
+    for tags in (band.tags, source.tags):
+        if tags.get(UNIT_TAG) in UNITS:
+            yield tags[UNIT_TAG], "gambid's tag"
+    tagged = [v for tags in (band.tags, source.tags) for key, v in tags.items() if key.lower() in ("unit", "units")]
+    for text in (band.unit or "", *tagged):
+        if unit := _unit_in(text) or ("intensity" if text.lower() in ("linear", "m2/m2") else None):
+            yield unit, "unit tag"
+    if source.tags.get(OPERA_TAG, "").lower().startswith("linear"):
+        yield "intensity", "OPERA tag"
+    # Calibrated copies often keep the product's tags and name, but not its integers.
+    if band.dtype == "uint16" and (product := _amplitude_product(source)):
+        yield "amplitude", product
+    if unit := _unit_in(band.name or ""):
+        yield unit, "band name"
+    if hyp3 := _HYP3.search(stem):
+        yield _unit_in(stem[hyp3.end() :]) or _HYP3_UNITS[hyp3[1].lower()], "HyP3 name"
+    if unit := _unit_in(stem):
+        yield unit, "file name"
+    if _OPERA.match(stem):
+        yield "intensity", "OPERA name"
+
+
+def is_uncalibrated(source: "Source", layer: Layer) -> bool:
+    """Whether the values are a Sentinel-1 product's raw digital numbers."""
+    if source.tags.get(CALIBRATION_TAG) == "uncalibrated":
+        return True
+    in_safe = re.search(r"\.SAFE/measurement/[^/]+$", source.path, re.IGNORECASE)
+    return source.band(layer).dtype.kind != "f" and bool(in_safe or _is_sentinel(source))
+
+
+def filtered_before(source: "Source", layer: Layer) -> str | None:
+    """What shows that the layer has been despeckled already."""
+    stem = _stem(source.path)
+    if REASON_TAG in source.tags or REASON_TAG in source.band(layer).tags:
+        return "gambid's tags"
+    if (hyp3 := _HYP3.search(stem)) and hyp3[2].lower() == "f":
+        return "HyP3 name"
+    product = os.path.basename(os.path.dirname(source.path))
+    names = [stem, source.band(layer).name or "", product if product.endswith(".data") else ""]
+    return "_Spk in its name" if any("spk" in _words(name) for name in names) else None
+
+
+def auxiliary_band(name: str | None) -> str | None:
+    """What a band of this name holds, if it is not backscatter."""
+    name = re.sub(r"[\s-]+", "_", (name or "").strip().lower())
+    return next((kind for kind, pattern in _AUXILIARY.items() if re.fullmatch(pattern, name)), None)
+
+
+def auxiliary_file(path: str) -> tuple[str, str] | None:
+    """For a name like X_dem.tif, what it suggests that the file holds, and X."""
+    stem = _stem(path)
+    kinds = {**_AUXILIARY, "a product's extra layer": _PRODUCT_EXTRAS} if is_known_product(path) else _AUXILIARY
+    for kind, pattern in kinds.items():
+        if suffix := re.search(f"(^|[_.-])({pattern})$", stem, re.IGNORECASE):
+            return kind, stem[: suffix.start()]
+    return None
+
+
+def is_known_product(path: str) -> bool:
+    """Whether the name follows a convention that leaves no doubt about its suffix."""
+    return bool(_HYP3.search(_stem(path)) or _OPERA.match(_stem(path)))
+
+
+def _is_sentinel(source: "Source") -> bool:
+    description = source.tags.get("TIFFTAG_IMAGEDESCRIPTION", "")
+    return bool(re.match(r"Sentinel-1\w? \w+ (GRD|SLC)", description) or _SENTINEL.match(_stem(source.path)))
+
+
+def _amplitude_product(source: "Source") -> str | None:
+    stem, description = _stem(source.path).upper(), source.tags.get("TIFFTAG_IMAGEDESCRIPTION", "")
+    if _is_sentinel(source) or re.search(r"\.SAFE/measurement/", source.path, re.IGNORECASE):
+        return "Sentinel-1 GRD"
+    if re.match(r"ICEYE_.*GRD", stem):
+        return "ICEYE GRD"
+    if re.match(r"CAPELLA_.*_GE[OC]_", stem) or ("capella" in description.lower() and "product_type" in description):
+        return "Capella product"
+    return None
+
+
+def _unit_in(text: str) -> str | None:
+    """Later words win, as each tool appends its own: Amplitude_VV_db is in dB."""
+    words = _words(text)
+    units = [unit for word in words for unit, names in _UNIT_WORDS.items() if word in names]
+    if units:
+        return units[-1]
+    return "intensity" if _BACKSCATTER_WORDS.intersection(words) else None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", text.lower())
+
+
+def _stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]

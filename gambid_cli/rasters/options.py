@@ -1,0 +1,48 @@
+"""What the user may say about reading and writing. Light enough for `--help`."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+UNITS = ("intensity", "amplitude", "db")
+CALIBRATIONS = ("sigma0", "gamma0", "beta0")
+DTYPES = ("uint8", "uint16", "int16", "uint32", "int32", "float32", "float64")
+
+
+class Window(NamedTuple):
+    row: int
+    col: int
+    height: int
+    width: int
+
+
+class Layer(NamedTuple):
+    """One plane of a file."""
+
+    page: int
+    """From 0."""
+    band: int
+    """From 1, as in GDAL."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read an input. What is None is found from the file."""
+
+    unit: str | None = None
+    nodata: float | None = None
+    bands: tuple[int | str, ...] | None = None
+    """Numbers from 1, or names."""
+    crop: Window | None = None
+    calibrate: str | None = None
+
+
+@dataclass(frozen=True)
+class WriteOptions:
+    """How to store a result. What is None follows the input."""
+
+    unit: str | None = None
+    dtype: str | None = None
+    cog: bool = False
+    creation: tuple[tuple[str, str], ...] = ()
+    """GDAL creation options."""
+    threads: int = 1

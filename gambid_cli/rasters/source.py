@@ -1,0 +1,235 @@
+"""An open input: its layers, and their stored values with NaN for declared nodata."""
+
+import math
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+
+import numpy as np
+import rasterio
+
+from gambid_cli.arrays import Pixels
+from gambid_cli.errors import InputError
+from gambid_cli.rasters import pages
+from gambid_cli.rasters.fill import FILL_REACH
+from gambid_cli.rasters.gdal import Dataset, explained, extent, gdal_session
+from gambid_cli.rasters.grid import Grid
+from gambid_cli.rasters.header import BandHeader, check_total, read_header
+from gambid_cli.rasters.options import Layer, ReadOptions, Window
+
+__all__ = ["Source", "gdal_session", "open_raster", "read_tags"]
+
+_OPEN_PAGES = 32
+_LAYOUT_DOMAINS = {"IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC", "ENVI", "rio_creation_kwds"}
+
+
+class Source:
+    """Windows count from the crop's corner. Any thread may read."""
+
+    def __init__(self, path: str, dataset: Dataset, options: ReadOptions) -> None:
+        self.path, self.options = path, options
+        self._first = dataset
+        self._others: dict[int, Dataset] = {}
+        self._lock = threading.Lock()
+        self.driver: str = dataset.driver
+        self.tags: dict[str, str] = dataset.tags()
+        self.structure: dict[str, str] = dataset.tags(ns="IMAGE_STRUCTURE")
+        self.domains = {
+            name: dataset.tags(ns=name)
+            for name in dataset.tag_namespaces()
+            if name and name not in _LAYOUT_DOMAINS and ":" not in name
+        }
+        """Further groups of tags, such as a sensor's own."""
+        self.headers = [read_header(dataset, path, options.nodata)]
+        self.book = pages.read_book(path, dataset) if pages.has_pages(dataset) else None
+        """How the pages of a multi-page, ImageJ or OME TIFF are arranged."""
+        for page in range(1, len(self.book.pages) if self.book else 1):
+            self.headers.append(read_header(self._dataset(page), path, options.nodata))
+        pixels = sum(len(header.bands) * math.prod(header.shape) for header in self.headers)
+        check_total(path, sum(len(header.bands) for header in self.headers), pixels)
+        self._extents = [self._extent(header.shape) for header in self.headers]
+        self.layers = [Layer(page, band) for page in range(len(self.headers)) for band in self._selection(page)]
+        self.shape = self.shape_of(self.layers[0])
+        self.dtype = self.band(self.layers[0]).dtype
+
+    @cached_property
+    def grid(self) -> Grid:
+        with self._reading():
+            return Grid.of(self._first).cropped(self._extents[0])
+
+    @property
+    def all_layers(self) -> list[Layer]:
+        return [Layer(page, band + 1) for page, header in enumerate(self.headers) for band in range(len(header.bands))]
+
+    def band(self, layer: Layer) -> BandHeader:
+        return self.headers[layer.page].bands[layer.band - 1]
+
+    def shape_of(self, layer: Layer) -> tuple[int, int]:
+        return self._extents[layer.page][2:]
+
+    def in_file(self, layer: Layer, window: Window | None = None) -> Window:
+        """Where a window (by default, all) lies in the uncropped file."""
+        whole = self._extents[layer.page]
+        row, col, height, width = window or (0, 0, whole.height, whole.width)
+        if min(row, col) < 0 or row + height > whole.height or col + width > whole.width:
+            raise IndexError(f"{window} overhangs the image")  # GDAL would return fewer pixels, silently.
+        return Window(whole.row + row, whole.col + col, height, width)
+
+    def is_alpha(self, layer: Layer) -> bool:
+        return layer.band == self.headers[layer.page].alpha
+
+    def cache_bytes(self, rows: int) -> int:
+        """The GDAL cache with which a sweep of tiles `rows` high decodes each block once."""
+        header = self.headers[0]
+        together = len(header.bands) if self.structure.get("INTERLEAVE") == "PIXEL" else 1 + bool(header.alpha)
+        rows = min(rows + 2 * FILL_REACH + 2 * header.block[0], header.shape[0] + header.block[0])
+        cols = min(self.shape[1] + 2 * header.block[1], -(-header.shape[1] // header.block[1]) * header.block[1])
+        return rows * cols * (together * self.dtype.itemsize + header.has_mask)
+
+    def raw(self, layer: Layer, window: Window | None = None) -> np.ndarray:
+        """The numbers in the file, in its own type."""
+        with self._reading():
+            raw = self._dataset(layer.page).read(layer.band, window=extent(self.in_file(layer, window)))
+        greys = self.headers[layer.page].greys
+        return raw if greys is None or self.is_alpha(layer) else greys[raw]
+
+    def hidden(self, layer: Layer, window: Window | None = None) -> np.ndarray | None:
+        """Which pixels a mask or an alpha band hides; None if there is neither."""
+        header, hidden = self.headers[layer.page], None
+        if header.has_mask:
+            with self._reading():
+                mask = self._dataset(layer.page).read_masks(layer.band, window=extent(self.in_file(layer, window)))
+            hidden = mask == 0
+        if header.alpha and not self.is_alpha(layer):
+            clear = self.raw(Layer(layer.page, header.alpha), window) == 0
+            hidden = clear if hidden is None else hidden | clear
+        return hidden
+
+    def declared_nodata(self, layer: Layer, raw: np.ndarray) -> np.ndarray | None:
+        """Which of the raw pixels hold the band's nodata value; None if none can."""
+        nodata, greys = self.band(layer).nodata, self.headers[layer.page].greys
+        if nodata is None or math.isnan(nodata) or self.is_alpha(layer):
+            return None
+        if greys is not None and 0 <= nodata < len(greys):
+            nodata = greys[int(nodata)]
+        if raw.dtype.kind in "iu":
+            return raw == int(nodata) if float(nodata).is_integer() else None
+        with np.errstate(over="ignore"):
+            value = raw.real.dtype.type(nodata)  # In the file's type: -3.4e38 matches no float32 once widened.
+        if raw.dtype.kind == "c":
+            return (raw.real == value) & ((raw.imag == 0) | (raw.imag == value))
+        if abs(value) > 3e38:  # The type's limit, which tags often give to six digits only.
+            return raw <= -3e38 if value < 0 else raw >= 3e38
+        return raw == value
+
+    def read(self, layer: Layer, window: Window | None = None) -> Pixels:
+        """Values with the scale and offset applied, complex ones as intensity, and NaN for declared nodata."""
+        band, raw = self.band(layer), self.raw(layer, window)
+        holes = [self.declared_nodata(layer, raw), self.hidden(layer, window)]
+        with np.errstate(over="ignore", invalid="ignore"):
+            if raw.dtype.kind == "c":
+                raw = raw * band.scale + band.offset if (band.scale, band.offset) != (1, 0) else raw
+                pixels = (np.square(raw.real) + np.square(raw.imag)).astype(np.float32, copy=False)
+            else:
+                pixels = raw.astype(np.float32, copy=False)
+                if (band.scale, band.offset) != (1, 0):
+                    pixels *= np.float32(band.scale)
+                    pixels += np.float32(band.offset)
+        if raw.dtype.kind in "fc":
+            holes.append(np.isinf(pixels))
+        for hole in holes:
+            if hole is not None and hole.any():
+                pixels[hole] = np.nan
+        return pixels
+
+    def close(self) -> None:
+        with self._lock:
+            for dataset in (self._first, *self._others.values()):
+                dataset.close()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with self._lock, explained(self.path, "is truncated or damaged", "copy or download it again"):
+            yield
+
+    def _dataset(self, page: int) -> Dataset:
+        if page == 0 or self.book is None:
+            return self._first
+        if page not in self._others:
+            if len(self._others) >= _OPEN_PAGES:
+                self._others.pop(next(iter(self._others))).close()
+            self._others[page] = rasterio.open(self.book.pages[page].address)
+        return self._others[page]
+
+    def _extent(self, shape: tuple[int, int]) -> Window:
+        if not self.options.crop:
+            return Window(0, 0, *shape)
+        row, col, height, width = self.options.crop
+        if min(row, col) < 0 or min(height, width) < 1 or row + height > shape[0] or col + width > shape[1]:
+            raise InputError(
+                f"{self.path}: --crop {row},{col},{height},{width} does not lie within its {shape[0]} rows "
+                f"and {shape[1]} columns; give ROW,COL,HEIGHT,WIDTH, counting from 0"
+            )
+        return Window(row, col, height, width)
+
+    def _selection(self, page: int) -> list[int]:
+        bands = self.headers[page].bands
+        if not self.options.bands:
+            return list(range(1, len(bands) + 1))
+        chosen = []
+        for wanted in map(str, self.options.bands):
+            numbers = [n for n in range(1, len(bands) + 1) if wanted.isdecimal() and n == int(wanted)]
+            numbers = numbers or [n for n, b in enumerate(bands, 1) if (b.name or "").lower() == wanted.lower()]
+            if len(numbers) != 1:
+                offer = ", ".join(f"{n} ({b.name})" if b.name else str(n) for n, b in enumerate(bands[:12], 1))
+                fault = "several bands named" if numbers else "no band"
+                raise InputError(f"{self.path}: has {fault} {wanted}; give --bands from {offer}")
+            chosen += numbers
+        return list(dict.fromkeys(chosen))
+
+
+@contextmanager
+def open_raster(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Iterator[Source]:
+    """Open anything that GDAL reads, or refuse it with an InputError."""
+    path = os.fspath(path)
+    _check_present(path)
+    with explained(path, "is not a readable raster", "if it should be one, copy or download it again"):
+        dataset = rasterio.open(_gdal_name(path))
+        try:
+            source = Source(path, dataset, options or ReadOptions())
+        except BaseException:
+            dataset.close()
+            raise
+    with closing(source):
+        yield source
+
+
+def read_tags(path: str | os.PathLike[str]) -> dict[str, str]:
+    """A raster's tags; none if it is missing or unreadable."""
+    with (
+        suppress(InputError, UnicodeError),
+        explained(path, "is unreadable", ""),
+        rasterio.open(_gdal_name(os.fspath(path))) as dataset,
+    ):
+        return dataset.tags()
+    return {}
+
+
+def _gdal_name(path: str) -> str:
+    # rasterio would take the relative name of a file like "s3:a.tif" for an address.
+    return os.path.abspath(path) if os.path.exists(path) else path
+
+
+def _check_present(path: str) -> None:
+    if any("\ud800" <= character <= "\udfff" for character in path):
+        raise InputError(f"{path!a}: its name is not UTF-8, which GDAL needs; rename it")
+    if not os.path.exists(path):
+        if not path.startswith("/vsi") and ":" not in path:
+            raise InputError(f"{path}: no such file; check the path")
+    elif os.path.isfile(path):
+        if not os.path.getsize(path):
+            raise InputError(f"{path}: the file is empty; copy or download it again")
+    elif not os.path.isdir(path):
+        raise InputError(f"{path}: is a pipe or a device; save the image to a file first")
