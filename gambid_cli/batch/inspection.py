@@ -167,7 +167,7 @@ def _inspect(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[st
     def band(blocks: Pixels) -> Band:
         working = noise.to_working(blocks)
         level = reading.level if working is blocks else _level(working)
-        return Band(noise.variance, working, level, source.shape_of(layer))
+        return Band(noise.variance, working, level)
 
     def reread() -> Band:
         return band(np.stack([reading.read(window) for window in windows]))
