@@ -17,15 +17,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined
 
 LANES = 16
 Vector = Any  # Vectors exist only inside kernels.
+intrinsic: Any = extending.intrinsic  # Its annotations describe the definition, not the calls in kernels.
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)

@@ -19,6 +19,8 @@ class Band:
     """Blocks spread over the scene, as (blocks, rows, columns). They do not depend on the tile size."""
     level: float
     """A typical magnitude of the values, above 0. Floors are relative to it, so that scale cannot matter."""
+    shape: tuple[int, int] | None = None
+    """The scene's rows and columns, for a method that must tell the scene from its mirror image."""
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,5 @@ class TileFilter:
     """
     bytes_per_pixel: int = 32
     """Peak working memory for each pixel of a tile, halo included."""
+    largest_tile: int | None = None
+    """A slow method asks for tiles no wider than this, so that progress shows and threads share the work."""

@@ -97,6 +97,10 @@ class Stabiliser:
         """NaN stays NaN. Scaling the pixels, the noise and the level together changes nothing."""
         return _mapped(pixels, self.curve, True)
 
+    def level_at(self, values: np.ndarray) -> Pixels:
+        """The plain inverse of `forward`, for values that are already free of bias."""
+        return _mapped(values, self.curve, False)
+
     def inverse(self, denoised: np.ndarray) -> Pixels:
         """The level whose noisy pixels have this mean after `forward`."""
         curve = self.curve
