@@ -52,6 +52,10 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
+def markdown_text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)
+
+
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
@@ -95,6 +99,6 @@ def _table(lines: list[list[str]], is_text: list[bool]) -> str:
 
 
 def _markdown(lines: list[list[str]], is_text: list[bool]) -> str:
-    escaped = [[_MARKUP.sub(r"\\\g<0>", cell) for cell in line] for line in lines]
+    escaped = [list(map(markdown_text, line)) for line in lines]
     rule = ["---" if text else "---:" for text in is_text]
     return "".join(f"| {' | '.join(line)} |\n" for line in _aligned([escaped[0], rule, *escaped[1:]], is_text))

@@ -1,0 +1,131 @@
+"""Which file and band of the clean or noisy images goes with a result."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+from operator import eq
+from pathlib import PurePath
+
+from gambid_cli.batch.inputs import find_inputs
+from gambid_cli.batch.inspection import declared_unit, not_a_picture
+from gambid_cli.batch.sampling import read_sample
+from gambid_cli.batch.scoring import Image
+from gambid_cli.errors import InputError, UsageError
+from gambid_cli.rasters.labels import REASON_TAG, UNIT_TAG, unit_claims
+from gambid_cli.rasters.options import UNITS, Layer, Window
+from gambid_cli.rasters.reading import Reading
+from gambid_cli.rasters.source import Source
+
+
+class Counterparts:
+    """One file that serves every result, or a folder whose files share their results' names."""
+
+    def __init__(self, name: str, flag: str) -> None:
+        self._name, self._flag = name, flag
+        self.paths = [found.path for found in find_inputs([name]) if not found.left_out]
+        if not self.paths:
+            raise UsageError(f"{name}: holds no image to use as {flag}")
+        self._by_stem = defaultdict(list)
+        for path in self.paths:
+            self._by_stem[PurePath(path).stem].append(path)
+
+    def of(self, result: str) -> str:
+        if len(self.paths) == 1 and not os.path.isdir(self._name):
+            return self.paths[0]
+        stem = PurePath(result).stem
+        likeness = {path: _shared_folders(path, result) for path in self._by_stem.get(stem, ())}
+        most = max(likeness.values(), default=0)
+        closest = [path for path, shared in likeness.items() if shared == most]
+        if len(closest) == 1:
+            return closest[0]
+        fault = f"several images named {stem} ({', '.join(closest[:2])})" if closest else f"no image named {stem}"
+        raise InputError(f"{result}: {self._name} holds {fault}; give the one file as {self._flag}")
+
+
+def _shared_folders(one: str, other: str) -> int:
+    """How many of the innermost folders have the same names."""
+    mine, theirs = (reversed(PurePath(os.path.abspath(path)).parent.parts) for path in (one, other))
+    return sum(takewhile(bool, map(eq, mine, theirs)))
+
+
+@dataclass(frozen=True)
+class FileBand:
+    source: Source
+    layer: Layer
+    label: str
+    """The band's name or number, with its page if the file has several."""
+
+    @property
+    def key(self) -> tuple[str, Layer]:
+        return self.source.path, self.layer
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.shape_of(self.layer)
+
+    @property
+    def input_unit(self) -> str | None:
+        """What `gambid denoise` took its input to be, if it wrote this band and knew."""
+        found = re.match(r"read as (\w+):", self._tag(REASON_TAG))
+        return found[1] if found and found[1] in UNITS else None
+
+    @cached_property
+    def stated_unit(self) -> str | None:
+        """From the flag, the type, tags or names. Filtered and clean values say nothing of their own unit."""
+        if self.source.band(self.layer).dtype.kind == "c":
+            return "intensity"
+        if self.source.options.unit:
+            return self.source.options.unit
+        if self._tag(REASON_TAG) and self._tag(UNIT_TAG) == "db":
+            return "db"  # Values cannot rule it out, as they can for a noisy file: these are filtered.
+        if next(unit_claims(self.source, self.layer), None) is None:
+            return None
+        found = declared_unit(self.source, self.layer, read_sample(self.source, self.layer)[1])
+        return found[0] if found else None
+
+    def image(self, unit: str, has_fill: bool = False) -> Image:
+        header, stored = self.source.band(self.layer), Reading(self.source, self.layer, has_fill=has_fill)
+        is_8_bit = header.dtype == "uint8" and (header.scale, header.offset) == (1, 0)
+        return Image(self.source.path, self.shape, unit, lambda tile: stored.read(Window(*tile)), is_8_bit)
+
+    def _tag(self, name: str) -> str:
+        return self.source.band(self.layer).tags.get(name) or self.source.tags.get(name, "")
+
+
+def bands_of(source: Source) -> list[FileBand]:
+    """Without alpha, angles, masks, and the repeated channels of a grey picture."""
+    layers = [layer for layer in source.layers if not not_a_picture(source, layer)] or source.layers
+    uses = Counter((layer.page, source.band(layer).name) for layer in layers)
+
+    def label(layer: Layer) -> str:
+        name = source.band(layer).name
+        band = name if name and uses[layer.page, name] == 1 else str(layer.band)
+        return f"{band} of page {layer.page + 1}" if layers[-1].page else band
+
+    return [FileBand(source, layer, label(layer)) for layer in layers]
+
+
+def paired(bands: list[FileBand], other: Source) -> list[FileBand]:
+    """The other file's band for each of a result's: by name if all have one that it knows, else in order."""
+    result, others = bands[0].source, bands_of(other)
+    named = {band.label.lower(): band for band in others if not band.label[0].isdigit()}
+    if all(band.label.lower() in named for band in bands):
+        others = [named[band.label.lower()] for band in bands]
+    elif len(others) != len(bands):
+        raise InputError(
+            f"{result.path}: its shape differs from that of {other.path} "
+            f"({len(bands)} against {len(others)} bands or pages); choose with --bands"
+        )
+    for band, counterpart in zip(bands, others, strict=True):
+        if band.shape != counterpart.shape:
+            sizes = "{}x{} against {}x{} pixels".format(*band.shape, *counterpart.shape)
+            raise InputError(
+                f"{result.path}: its shape differs from that of {other.path} ({sizes}); compare images of one size"
+            )
+    # A plain picture makes no claim about where it lies.
+    if result.grid.is_georeferenced and other.grid.is_georeferenced and (how := result.grid.difference(other.grid)):
+        raise InputError(f"{result.path}: its grid differs from that of {other.path} in {how}; put both on one grid")
+    return others

@@ -1,0 +1,162 @@
+"""Regions chosen on the noisy image, as a person would pick them by eye."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
+
+from gambid_cli.arrays import Pixels
+from gambid_cli.metrics.regions import BACKGROUND_RADIUS, TARGET_RADIUS, Box, Point, Reader, Regions
+
+_SEARCH_SIDE, _SEARCHES_PER_AXIS = 256, 4
+_FLAT_SIDES = (32, 16, 8)
+_CELLS = 8
+_EDGES, _TARGETS, _SPACING = 10, 5, 16
+_EDGE_BLUR, _EDGE_REACH = 2.0, 6
+_TARGET_RATIO = 20
+"""Over its background. One-look speckle reaches it at two pixels in a billion."""
+
+
+@dataclass(frozen=True)
+class _Area:
+    origin: Point
+    pixels: Pixels
+    """In units of the typical level, with NaN over constant areas: fill, saturation and burnt-in labels."""
+
+    @property
+    def logs(self) -> Pixels:
+        """Speckle is alike at any brightness in these. Unlike a logarithm, they allow zeros and negatives."""
+        return np.arcsinh(30 * self.pixels)
+
+
+@dataclass(frozen=True)
+class _Flat:
+    box: Box
+    structure: float
+    level: float
+    roughness: float
+
+
+def choose_regions(read: Reader, shape: tuple[int, int], given: Regions) -> Regions:
+    """Fill in what `given` leaves open."""
+    if None not in vars(given).values():
+        return given
+    areas = _areas(read, shape)
+    flats = next(filter(None, ([flat for area in areas for flat in _flats(area, side)] for side in _FLAT_SIDES)), [])
+    slopes = [peak for area in areas for peak in _edge_peaks(area)]
+    steepest = max((slope for slope, _ in slopes), default=0)  # In a scene of few edges, the rest are noise.
+    chosen: dict[str, Any] = {
+        "flat": _flattest(flats).box if flats else (),
+        "edges": _strongest([peak for peak in slopes if peak[0] >= steepest / 2], _EDGES),
+        "contrast": _contrasting(flats) if flats else (),
+        "targets": _strongest([peak for area in areas for peak in _target_peaks(area)], _TARGETS),
+    }
+    return replace(given, **{name: places for name, places in chosen.items() if getattr(given, name) is None})
+
+
+def _spans(length: int, other: int) -> list[tuple[int, int]]:
+    """Starts and lengths along one axis. A narrow scene gets more of them, to search as many pixels."""
+    count = _SEARCHES_PER_AXIS**2 // min(_SEARCHES_PER_AXIS, -(-other // _SEARCH_SIDE))
+    if length <= count * _SEARCH_SIDE:
+        return [(0, length)]
+    return [((2 * index + 1) * length // (2 * count) - _SEARCH_SIDE // 2, _SEARCH_SIDE) for index in range(count)]
+
+
+def _areas(read: Reader, shape: tuple[int, int]) -> list[_Area]:
+    """The whole of a small scene, or parts spread evenly over a large one."""
+    boxes = [(row, col, height, width) for row, height in _spans(*shape) for col, width in _spans(*shape[::-1])]
+    parts = [_without_constant_areas(read(box)) for box in boxes]
+    magnitudes = np.concatenate([np.abs(part[np.abs(part) > 0]) for part in parts])
+    level = np.median(magnitudes) if magnitudes.size else 1
+    return [_Area(box[:2], part / level) for box, part in zip(boxes, parts, strict=True)]
+
+
+def _without_constant_areas(pixels: Pixels) -> Pixels:
+    known = np.nan_to_num(pixels)
+    constant = ndimage.maximum_filter(known, 5) == ndimage.minimum_filter(known, 5)
+    return np.where(ndimage.maximum_filter(constant, 5), np.float32("nan"), pixels)
+
+
+def _flats(area: _Area, side: int) -> Iterator[_Flat]:
+    """Every valid box on a grid. Its structure is the share of its variance that lies between its 8x8 cells.
+
+    The variance alone would not do: the boxes where it is lowest are those where the speckle happens to be weak.
+    """
+    cell = max(2, side // _CELLS)
+    rows, columns = (length // cell for length in area.pixels.shape)
+    if min(rows, columns) * cell < side:
+        return
+
+    def cell_means(values: Pixels) -> Pixels:
+        return values[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell).mean((1, 3), np.float64)
+
+    def box_means(cells: Pixels) -> Pixels:
+        return sliding_window_view(cells, (side // cell,) * 2)[::2, ::2].mean((2, 3))
+
+    logs = area.logs
+    cells = cell_means(logs)
+    level = box_means(cells)
+    variance = box_means(cell_means(logs**2)) - level**2
+    between = box_means(cells**2) - level**2
+    with np.errstate(all="ignore"):
+        roughness = box_means(cell_means(area.pixels**2)) / box_means(cell_means(area.pixels)) ** 2
+    for at in zip(*np.nonzero((variance > 0) & np.isfinite(roughness)), strict=True):
+        row, col = (start + 2 * cell * int(index) for start, index in zip(area.origin, at, strict=True))
+        yield _Flat((row, col, side, side), max(between[at], 0) / variance[at], level[at], roughness[at])
+
+
+def _level_enough(flats: list[_Flat], tolerance: float) -> list[_Flat]:
+    least = min(flat.structure for flat in flats)
+    return [flat for flat in flats if flat.structure <= tolerance * least]
+
+
+def _flattest(flats: list[_Flat]) -> _Flat:
+    """Chance alone spreads the structure twofold. Within that, the median box has neither a target nor luck."""
+    candidates = sorted(_level_enough(flats, 2), key=lambda flat: flat.roughness)
+    return candidates[(len(candidates) - 1) // 2]
+
+
+def _contrasting(flats: list[_Flat]) -> tuple[Box, ...]:
+    """The flattest boxes among the darkest tenth and among the brightest tenth of the fairly flat ones."""
+    candidates = sorted(_level_enough(flats, 3), key=lambda flat: flat.level)
+    tenth = -(-len(candidates) // 10)
+    dark, bright = _flattest(candidates[:tenth]).box, _flattest(candidates[-tenth:]).box
+    return (dark, bright) if max(abs(dark[0] - bright[0]), abs(dark[1] - bright[1])) >= dark[2] else ()
+
+
+def _edge_peaks(area: _Area) -> Iterator[tuple[float, Point]]:
+    # The median removes point targets, whose flanks are steeper than any boundary.
+    logs = ndimage.median_filter(np.nan_to_num(area.logs), 3)
+    slope = ndimage.gaussian_gradient_magnitude(logs, _EDGE_BLUR)
+    return _peaks(area, slope, _EDGE_REACH, 0)
+
+
+def _target_peaks(area: _Area) -> Iterator[tuple[float, Point]]:
+    magnitudes = np.abs(np.nan_to_num(area.pixels)).astype(np.float64)
+    sides = 2 * BACKGROUND_RADIUS + 1, 2 * TARGET_RADIUS + 1
+    outer, inner = (ndimage.uniform_filter(magnitudes, side) * side**2 for side in sides)
+    background = (outer - inner) / (sides[0] ** 2 - sides[1] ** 2)
+    brightest = area.pixels == ndimage.maximum_filter(magnitudes, sides[1])
+    ratio = np.divide(magnitudes, background, out=np.zeros_like(background), where=brightest & (background > 0))
+    return _peaks(area, ratio, BACKGROUND_RADIUS, _TARGET_RATIO)
+
+
+def _peaks(area: _Area, strength: np.ndarray, reach: int, threshold: float) -> Iterator[tuple[float, Point]]:
+    """Local maxima that have valid pixels all around them."""
+    near_nodata = ndimage.maximum_filter(np.isnan(area.pixels), 2 * reach + 1, mode="constant", cval=1)
+    strength = np.where(near_nodata, 0, strength)
+    for row, col in np.argwhere((strength > threshold) & (strength == ndimage.maximum_filter(strength, 5))).tolist():
+        yield strength[row, col], (area.origin[0] + row, area.origin[1] + col)
+
+
+def _strongest(peaks: list[tuple[float, Point]], count: int) -> tuple[Point, ...]:
+    points: list[Point] = []
+    for _, (row, col) in sorted(peaks, reverse=True):
+        if len(points) == count:
+            break
+        if all(max(abs(row - other[0]), abs(col - other[1])) >= _SPACING for other in points):
+            points.append((row, col))
+    return tuple(sorted(points))
