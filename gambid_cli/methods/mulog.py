@@ -28,7 +28,7 @@ def mulog(band: Band, *, window: int, strength: float) -> TileFilter:
     shift = np.float32(max(noise.gain / (2 * noise.speckle), math.sqrt(max(noise.constant, 0) / noise.speckle)))
     speckle = Variance(noise.speckle, correlation=noise.correlation)
     logs = Homomorphic(replace(band, noise=speckle, level=band.level + float(shift)))
-    denoiser = Denoiser(logs.autocovariance(), window, threshold=3.0, wiener_factor=0.5)
+    denoiser = Denoiser(logs.autocovariance(), band.shape, window, threshold=3.0, wiener_factor=0.5)
 
     def denoise(noisy: Pixels, origin: tuple[int, int]) -> Pixels:
         return _alternate(noisy, origin, noise.looks, denoiser, strength)
@@ -49,11 +49,11 @@ def _alternate(noisy: Pixels, origin: tuple[int, int], looks: float, denoiser: D
         prior = denoiser.run(estimate - dual, (origin[0] - spare, origin[1] - spare), strength * left)
         observed, estimate, dual = (trimmed(image, denoiser.halo) for image in (observed, estimate, dual))
         dual = dual + prior - estimate
-        estimate = _most_likely(observed, prior + dual, estimate, penalty / looks)
-    return (estimate + bias) / deviation
+        estimate = most_likely(observed, prior + dual, estimate, penalty / looks)
+    return np.divide(estimate + bias, deviation, dtype=np.float32)
 
 
-def _most_likely(observed: Pixels, anchor: Pixels, start: Pixels, stiffness: float) -> Pixels:
+def most_likely(observed: Pixels, anchor: Pixels, start: Pixels, stiffness: float) -> Pixels:
     """The x that minimises x + exp(observed - x) + stiffness (x - anchor)^2 / 2."""
     rows, columns = observed.shape
     images = padded_rows(3 * rows, columns).reshape(3, rows, -1)

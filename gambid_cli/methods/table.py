@@ -61,7 +61,7 @@ METHODS = {
     "glr": Method(
         "glr:glr",
         "Deledalle, Denis and Tupin 2013, posterior mean over a dictionary",
-        {"criterion": "glr", "dictionary": None, "atoms": None, "patch": 8, "strength": 1.0, "seed": 0},
+        {"criterion": "glr", "dictionary": None, "atoms": None, "patch": None, "strength": 1.0, "seed": 0},
     ),
     "learned": Method("learned.method:learned", "a small network trained on simulated noise", {}),
     "boxcar": Method("local.moments:boxcar", "the mean of the window", {"window": 7}),

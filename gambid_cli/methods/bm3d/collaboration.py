@@ -20,29 +20,26 @@ _VARIANCE = 2  # A stack has its coefficients' noise in place of an estimate.
 def collaborate(
     noisy: Pixels,
     pilot: Pixels | None,
-    shape: tuple[int, int],
-    first: tuple[int, int],
     groups: Groups,
     window: int,
     transform: Transform,
     factor: float,
 ) -> Pixels:
-    """The estimate of the first `shape` rows and columns, which is NaN where no group reaches.
+    """The estimate of all that the groups' search windows cover, which is 0 where no block lies.
 
     Without a pilot, coefficients whose square is below `factor` noise variances are dropped. With one, they get
     Wiener's gain for `factor` times the variance.
     """
-    rows, columns = shape
+    rows, columns = shape = tuple(STEP * (count - 1) + window + BLOCK - 1 for count in groups.shape[:2])
     ring = aligned_zeros(window, columns, 3, _SIZE)
     stack, lines = aligned_zeros(3, groups.shape[2], _SIZE), aligned_zeros(BLOCK + 1, columns, LANES)
     sums, weights = aligned_zeros(*shape), aligned_zeros(rows, columns + BLOCK + LANES)
     images = (noisy, noisy if pilot is None else pilot)
     shrinkage = (pilot is not None, np.float32(factor))
-    _sweep(images, *first, groups, transform, shrinkage, ring, stack, lines, sums, weights)
+    _sweep(images, groups, transform, shrinkage, ring, stack, lines, sums, weights)
     covering = aligned_zeros(rows + BLOCK, columns + BLOCK + LANES)
     _spread_over_blocks(weights, covering)
-    with np.errstate(invalid="ignore"):
-        return sums / covering[:rows, :columns]
+    return np.divide(sums, covering[:rows, :columns], out=sums, where=covering[:rows, :columns] > 0)
 
 
 @kernel
@@ -60,8 +57,6 @@ def _spread_over_blocks(weights: Pixels, covering: Pixels) -> None:
 @kernel
 def _sweep(
     images: tuple[Pixels, Pixels],
-    top: int,
-    left: int,
     groups: Groups,
     transform: Transform,
     shrinkage: tuple[bool, np.float32],
@@ -79,14 +74,14 @@ def _sweep(
             for which in range(inputs):
                 _transform_row(images[which], row, transform, lines, ring, which)
         corner = row - window + 1
-        i, between = divmod(corner - top, STEP)
-        if between == 0 and 0 <= i < groups.shape[0]:
+        i, between = divmod(corner, STEP)
+        if between == 0 and 0 <= i < len(groups):
             oldest = corner % window
             for j in range(groups.shape[1]):
                 for member in range(size):
                     down = oldest + groups[i, j, member] // PITCH
                     ring_rows[member] = down - window if down >= window else down
-                    ring_columns[member] = left + STEP * j + groups[i, j, member] % PITCH
+                    ring_columns[member] = STEP * j + groups[i, j, member] % PITCH
                     for which in range(inputs):
                         for at in range(0, _SIZE, LANES):
                             store(

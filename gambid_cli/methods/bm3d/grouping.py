@@ -21,8 +21,8 @@ _KEPT = 4 * LANES
 _FAR = 1e30
 
 
-def find_groups(image: Pixels, first: tuple[int, int], counts: tuple[int, int], penalty: Pixels, size: int) -> Groups:
-    """Match `counts` rows and columns of references, whose first search window has its corner at `first`.
+def find_groups(image: Pixels, counts: tuple[int, int], penalty: Pixels, size: int) -> Groups:
+    """Match `counts` rows and columns of references, whose first search window is in the image's corner.
 
     `penalty` is added to the summed squared difference, and has the search window's shape. Each vector lane keeps
     only its four best candidates, so a group's last few members are now and then the next best.
@@ -36,14 +36,12 @@ def find_groups(image: Pixels, first: tuple[int, int], counts: tuple[int, int], 
     candidates[window // 2, window // 2] = 1e-6
     rows, columns = np.divmod(np.arange(added.size), stride)
     groups = np.empty((*counts, size), np.int16)
-    _match(image, *first, window, stride, added, (rows * PITCH + columns).astype(np.int16), groups)
+    _match(image, window, stride, added, (rows * PITCH + columns).astype(np.int16), groups)
     return groups
 
 
 @kernel
-def _match(
-    image: Pixels, top: int, left: int, window: int, stride: int, added: Pixels, places: np.ndarray, groups: Groups
-) -> None:
+def _match(image: Pixels, window: int, stride: int, added: Pixels, places: np.ndarray, groups: Groups) -> None:
     # A block is two strips of three columns and one of two, and shares them with the next references.
     carried = np.zeros((window, (window + LANES - 1) // LANES, 2, LANES), np.float32)
     distances = np.zeros(added.size + 2 * LANES, np.float32)
@@ -52,7 +50,7 @@ def _match(
     key_bits, kept_bits, best = keys.view(np.int32), kept.view(np.int32), np.zeros(_KEPT, np.int32)
     for i in range(groups.shape[0]):
         for j in range(-2, groups.shape[1]):
-            _add_strip(image, top + STEP * i, left + STEP * (j + 2), window, stride, carried, distances)
+            _add_strip(image, STEP * i, STEP * (j + 2), window, stride, carried, distances)
             if j < 0:
                 continue
             for at in range(0, keys.size, LANES):

@@ -9,7 +9,7 @@ from gambid_cli.methods.homomorphic import Homomorphic
 def bm3d(band: Band, *, window: int, strength: float) -> TileFilter:
     """`window` is the width of the search, and `strength` multiplies the noise's deviation."""
     stabilised = Homomorphic(band)
-    denoiser = Denoiser(stabilised.autocovariance(), window, threshold=2.7, wiener_factor=1.0)
+    denoiser = Denoiser(stabilised.autocovariance(), band.shape, window, threshold=2.7, wiener_factor=1.0)
 
     def denoise(noisy: Pixels, origin: tuple[int, int]) -> Pixels:
         return denoiser.run(noisy, origin, strength)

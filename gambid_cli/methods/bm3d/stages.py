@@ -1,5 +1,6 @@
 """BM3D's two stages, for Gaussian noise."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,16 +13,26 @@ from gambid_cli.methods.homomorphic import trimmed
 from gambid_cli.simd import LANES
 
 BYTES_PER_PIXEL = 128
+_ENDLESS = range(-STEP * 2**28, STEP * 2**28, STEP)
+_UNLIKE_ANYTHING = 1e16
 _STRIP = 768  # Columns filtered at once, which bounds the ring of transformed blocks.
 
 
 class Denoiser:
-    """For noise of this autocovariance, which is 1 at its centre."""
+    """For noise of this autocovariance, which is 1 at its centre, on a scene of this shape."""
 
-    def __init__(self, autocovariance: np.ndarray, window: int, threshold: float, wiener_factor: float) -> None:
+    def __init__(
+        self,
+        autocovariance: np.ndarray,
+        scene: tuple[int, int] | None,
+        window: int,
+        threshold: float,
+        wiener_factor: float,
+    ) -> None:
+        references = (_reference_line(scene[0]), _reference_line(scene[1])) if scene else (_ENDLESS, _ENDLESS)
         penalty = _shared_noise(autocovariance, window)
-        self._first = _Stage(transform_of(spline_basis(), autocovariance), penalty, 16, threshold**2)
-        self._second = _Stage(transform_of(cosine_basis(), autocovariance), 0 * penalty, 32, wiener_factor)
+        self._first = _Stage(transform_of(spline_basis(), autocovariance), references, penalty, 16, threshold**2)
+        self._second = _Stage(transform_of(cosine_basis(), autocovariance), references, 0 * penalty, 32, wiener_factor)
         self.halo = self._first.halo + self._second.halo
 
     def run(self, noisy: Pixels, origin: tuple[int, int], deviation: float) -> Pixels:
@@ -34,6 +45,8 @@ class Denoiser:
 @dataclass(frozen=True)
 class _Stage:
     transform: Transform
+    references: tuple[range, range]
+    """The scene rows and columns of the reference blocks' corners. No other block lies beyond them."""
     penalty: Pixels
     """Added to the distance of each block in the search window."""
     group_size: int
@@ -48,20 +61,37 @@ class _Stage:
         strips = []
         for left in range(0, noisy.shape[1] - 2 * self.halo, _STRIP):
             part = np.s_[:, left : left + _STRIP + 2 * self.halo]
-            strips.append(
-                self._run_strip(noisy[part], (origin[0], origin[1] + left), None if pilot is None else pilot[part])
-            )
+            corner = origin[0] - self.halo, origin[1] - self.halo + left
+            strips.append(self._run_strip(noisy[part], corner, None if pilot is None else pilot[part]))
         return np.hstack(strips)
 
-    def _run_strip(self, noisy: Pixels, origin: tuple[int, int], pilot: Pixels | None) -> Pixels:
-        halo, window, (rows, columns) = self.halo, len(self.penalty), noisy.shape
-        # References lie on the scene's grid, not the tile's.
-        top, left = ((halo - window // 2 - start) % STEP for start in origin)
-        counts = len(range(top, rows - halo, STEP)), len(range(left, columns - halo, STEP))
-        noisy, pilot = _with_room(noisy), None if pilot is None else _with_room(pilot)
-        groups = find_groups(noisy if pilot is None else pilot, (top, left), counts, self.penalty, self.group_size)
-        estimate = collaborate(noisy, pilot, (rows, columns), (top, left), groups, window, self.transform, self.factor)
-        return estimate[halo:-halo, halo:-halo]
+    def _run_strip(self, noisy: Pixels, corner: tuple[int, int], pilot: Pixels | None) -> Pixels:
+        """`corner` is the scene row and column of the strip's first pixel."""
+        estimate, window = np.zeros_like(noisy), len(self.penalty)
+        counts, searched, in_scene = zip(*map(self._along, self.references, corner, noisy.shape), strict=True)
+        if all(counts):
+            noisy, pilot = _with_room(noisy[searched]), None if pilot is None else _with_room(pilot[searched])
+            # A block's mirror image has its very noise, and matching the two leaves streaks along the edge.
+            guide = np.full_like(noisy, _UNLIKE_ANYTHING)
+            guide[in_scene] = (noisy if pilot is None else pilot)[in_scene]
+            groups = find_groups(guide, counts, self.penalty, self.group_size)
+            estimate[searched] = collaborate(noisy, pilot, groups, window, self.transform, self.factor)
+        return trimmed(estimate, self.halo)
+
+    def _along(self, references: range, start: int, length: int) -> tuple[int, slice, slice]:
+        """On one axis: how many references can search, the pixels that they search, and those of them in the scene."""
+        radius = len(self.penalty) // 2
+        usable = references[
+            bisect_left(references, start + radius) : bisect_right(references, start + length - BLOCK - radius)
+        ]
+        first = usable.start - radius
+        searched = slice(first - start, usable.stop - STEP + BLOCK + radius - start)
+        return len(usable), searched, slice(max(references[0] - first, 0), references[-1] + BLOCK - first)
+
+
+def _reference_line(length: int) -> range:
+    """The last block overhangs by up to two pixels, or by more in a scene too small to fill a group."""
+    return range(0, max(length - BLOCK, BLOCK) + STEP, STEP)
 
 
 def _with_room(image: Pixels) -> Pixels:

@@ -38,7 +38,7 @@ def spline_basis() -> np.ndarray:
     averages, details = np.eye(BLOCK), []
     while len(averages) > 1:
         details.append(averages[::2] - averages[1::2])
-        averages = sum(tap * np.roll(averages, 4 - k, axis=0)[::2] for k, tap in enumerate(taps))
+        averages = np.tensordot(taps, [np.roll(averages, 4 - k, axis=0)[::2] for k in range(len(taps))], 1)
     return _unit_rows(np.vstack([averages, *details[::-1]]))
 
 

@@ -16,7 +16,6 @@ _ANALYSIS_LOSS = 3 * (2 ** (_SHRUNK + 1) - 1)
 _SYNTHESIS_LOSS = 5 * (2**_SHRUNK - 1)
 _BINS = np.linspace(0, 8, 49)  # In noise deviations.
 _CERTAIN = 5.0  # Deviations that noise does not reach, whatever the sample held.
-PARENT = 2.0
 
 
 class _Evidence(NamedTuple):
@@ -84,8 +83,8 @@ def _shrink(image: Pixels, window: int, deviations: np.ndarray, model_of: _Model
         for orientation, band in enumerate(details[level]):
             per_deviation = np.float32(1 / deviations[level, orientation])
             sizes = abs(centred(band, (shape[-2] + window - 1, shape[-1] + window - 1))) * per_deviation
-            size, parent = centred(sizes, shape), abs(parents[orientation]) * (PARENT * per_deviation)
-            activity = (_window_sums(sizes, window) - size + parent) / window**2
+            size, parent = centred(sizes, shape), abs(parents[orientation]) * per_deviation
+            activity = (_window_sums(sizes, window) - size + parent) * np.float32(1 / window**2)
             gain = model_of((level, orientation), size, activity, parent).gain(size, activity)
             details[level][orientation] = centred(band, shape) * gain
         parents = details[level]

@@ -11,7 +11,7 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.methods.local.scaling import TINY, Law, if_valid, least_squares_gain, noise_at, vector_filter
+from gambid_cli.methods.local.scaling import TINY, Law, blend, if_valid, least_squares, noise_at, vector_filter
 from gambid_cli.simd import LANES, Vector, exp, load, maximum, splat, sqrt, store, where
 
 _BOXCAR, _LEE, _KUAN, _COMBINED_LEE, _ENHANCED_LEE, _GAMMA_MAP, _FROST = range(7)
@@ -83,7 +83,7 @@ def _apply_rule(
                 power = mean * mean + maximum(law[1] * mean + law[2], TINY)
                 result = _decaying_mean(tile, row, col, damping * variance / power, outwards)
             else:
-                result = mean + _gain(rule, mean, variance, noise, law[0], damping) * (centre - mean)
+                result = _linear_estimate(rule, centre, mean, variance, noise, law[0], damping)
             store(out, row, col, result)
 
 
@@ -119,18 +119,19 @@ def _pool_columns(strips: Pixels, col: int, window: int) -> tuple[Vector, Vector
 
 
 @inlined
-def _gain(rule: int, mean: Vector, variance: Vector, noise: Vector, speckle: np.float32, damping: np.float32) -> Vector:
-    """The weight of the centre pixel against the mean."""
+def _linear_estimate(
+    rule: int, centre: Vector, mean: Vector, variance: Vector, noise: Vector, speckle: np.float32, damping: np.float32
+) -> Vector:
     if rule == _LEE:
-        return least_squares_gain(variance, noise, 0.0)
+        return least_squares(centre, mean, variance, noise, 0.0)
     if rule == _KUAN:
-        return least_squares_gain(variance, noise, speckle)
+        return least_squares(centre, mean, variance, noise, speckle)
     if rule == _COMBINED_LEE:
         scene = maximum(variance - noise, 0.0) / (1.0 + splat(speckle))
-        return scene / (scene + noise)
+        return blend(centre, mean, noise / (scene + noise))
     deviation, of_flat_ground, of_target = sqrt(variance), sqrt(noise), sqrt(mean * mean + 2.0 * noise)
     texture = maximum(deviation - of_flat_ground, 0.0) / maximum(of_target - deviation, math.sqrt(TINY))
-    return 1.0 - exp(-(damping * texture))
+    return blend(centre, mean, exp(-(damping * texture)))
 
 
 @inlined

@@ -8,7 +8,7 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.simd import Vector, is_nan, maximum, padded_rows, where
+from gambid_cli.simd import Vector, is_nan, maximum, minimum, padded_rows, splat, where
 
 Law = tuple[np.float32, np.float32, np.float32]
 """The speckle, gain and constant of a `Variance`, for the scaled values."""
@@ -57,6 +57,13 @@ def if_valid(pixels: Vector, value: Vector) -> Vector:
 
 
 @inlined
-def least_squares_gain(variance: Vector, noise: Vector, speckle: Vector) -> Vector:
-    """The share of a window's variance that is the scene's, which is the best linear weight for its centre."""
-    return maximum(variance - noise, 0.0) / maximum((1.0 + speckle) * variance, TINY)
+def blend(centre: Vector, mean: Vector, of_mean: Vector) -> Vector:
+    """Not mean + k (centre - mean), which loses a dark centre when a scatterer is in the window."""
+    return of_mean * mean + (1.0 - of_mean) * centre
+
+
+@inlined
+def least_squares(centre: Vector, mean: Vector, variance: Vector, noise: Vector, speckle: Vector) -> Vector:
+    """The best linear estimate, in which the mean counts as much as the noise does in the window's variance."""
+    of_noise = minimum(noise / variance, 1.0)
+    return blend(centre, mean, (of_noise + speckle) / (1.0 + splat(speckle)))

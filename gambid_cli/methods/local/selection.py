@@ -5,7 +5,7 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.methods.local.scaling import TINY, Law, least_squares_gain, noise_at, vector_filter
+from gambid_cli.methods.local.scaling import TINY, Law, least_squares, noise_at, vector_filter
 from gambid_cli.methods.local.sigma_range import GAUSSIAN_RANGE, SigmaRange, sigma_range
 from gambid_cli.simd import LANES, Vector, absolute, is_nan, load, maximum, minimum, splat, sqrt, store, where
 
@@ -23,10 +23,12 @@ def lee_sigma(band: Band, *, window: int) -> TileFilter:
     """Clusters of pixels above the scene's 98th percentile are kept as they are."""
     valid = band.sample[np.isfinite(band.sample)]
     bright = np.float32(np.percentile(valid, 98) if valid.size else np.inf)
-    halo, speckle_range = max(window // 2, 2), sigma_range(band.noise.looks)
+    halo = max(window // 2, 2)
+    # Each pixel's range lies between this and the Gaussian one, by its noise's skewness. Few counts are as few looks.
+    skewed = sigma_range(min(band.noise.looks, 4 if band.noise.gain else 1e5))
 
     def fill(tile: Pixels, law: Law, out: Pixels, width: int) -> None:
-        _lee_sigma(tile, halo, window // 2, law, speckle_range, GAUSSIAN_RANGE, out, width)
+        _lee_sigma(tile, halo, window // 2, law, skewed, GAUSSIAN_RANGE, out, width)
 
     smooth = vector_filter(band, halo, fill)
 
@@ -80,8 +82,8 @@ def _refined_lee(tile: Pixels, law: Law, out: Pixels, width: int) -> None:
             down, across = where(complete < 9.0, 0.0, down), where(complete < 9.0, 0.0, across)
             _, mean, variance = _chosen_moments(tile, row + 3, col + 3, 3, splat(-np.inf), splat(np.inf), down, across)
             noise = where(is_nan(contrast), noise_at(mean, law), contrast * mean * mean)
-            gain = least_squares_gain(variance, noise, where(is_nan(contrast), law[0], contrast))
-            store(out, row, col, mean + gain * (load(tile, row + 3, col + 3) - mean))
+            speckle = where(is_nan(contrast), law[0], contrast)
+            store(out, row, col, least_squares(load(tile, row + 3, col + 3), mean, variance, noise, speckle))
 
 
 @inlined
@@ -128,13 +130,19 @@ def _lee_sigma(
         for col in range(halo, halo + width, LANES):
             centre = load(tile, row, col)
             _, mean, variance = _block_moments(tile, row, col)
-            prior = mean + least_squares_gain(variance, noise_at(mean, law), law[0]) * (centre - mean)
-            # The range is as skewed as the share of the noise that is speckle.
+            prior = least_squares(centre, mean, variance, noise_at(mean, law), law[0])
             noise = noise_at(prior, law)
-            share = minimum(law[0] * prior * prior / noise, 1.0)
+            share = minimum(_skewness(prior, noise, law) / skewed.skewness, 1.0)
             low = prior - sqrt(noise) * (even.below + share * (skewed.below - even.below))
             high = prior + sqrt(noise) * (even.above + share * (skewed.above - even.above))
             left = even.variance + share * (skewed.variance - even.variance)
             count, mean, variance = _chosen_moments(tile, row, col, radius, low, high, splat(0.0), splat(0.0))
-            gain = least_squares_gain(variance, left * noise_at(mean, law), left * law[0])
-            store(out, row - halo, col - halo, where(count > 0.0, mean + gain * (centre - mean), centre))
+            estimate = least_squares(centre, mean, variance, left * noise_at(mean, law), left * law[0])
+            store(out, row - halo, col - halo, where(count > 0.0, estimate, centre))
+
+
+@inlined
+def _skewness(level: Vector, noise: Vector, law: Law) -> Vector:
+    """V' / sqrt(V) for speckle and for counts, less by the share of the noise that is Gaussian."""
+    of_signal = minimum((law[0] * level + law[1]) * level / noise, 1.0)
+    return maximum(of_signal * (2.0 * level * law[0] + law[1]) / sqrt(noise), 0.0)

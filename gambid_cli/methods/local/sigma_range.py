@@ -5,7 +5,6 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 _HELD = 0.9
-_NEARLY_GAUSSIAN = 1e5  # Looks.
 
 
 class SigmaRange(NamedTuple):
@@ -14,15 +13,16 @@ class SigmaRange(NamedTuple):
     """Both in standard deviations of the noise."""
     variance: float
     """Of the noise in the range, as a share of the whole noise's."""
+    skewness: float
+    """Of the whole noise."""
 
 
 _EDGE = NormalDist().inv_cdf((1 + _HELD) / 2)
-GAUSSIAN_RANGE = SigmaRange(_EDGE, _EDGE, 1 - 2 * _EDGE * NormalDist().pdf(_EDGE) / _HELD)
+GAUSSIAN_RANGE = SigmaRange(_EDGE, _EDGE, 1 - 2 * _EDGE * NormalDist().pdf(_EDGE) / _HELD, 0.0)
 
 
 def sigma_range(looks: float) -> SigmaRange:
-    if looks > _NEARLY_GAUSSIAN:
-        return GAUSSIAN_RANGE
+    """For gamma noise of up to 100,000 looks."""
     from scipy.optimize import brentq  # Here, so that refined Lee starts without SciPy.
     from scipy.special import gammainc
 
@@ -39,4 +39,4 @@ def sigma_range(looks: float) -> SigmaRange:
     log_low = brentq(lambda guess: held(looks, guess) - _HELD, -700, -1e-4)
     low, high = ends(log_low)
     variance = (1 + 1 / looks) * held(looks + 2, log_low) / _HELD - 1
-    return SigmaRange((1 - low) * looks**0.5, (high - 1) * looks**0.5, variance * looks)
+    return SigmaRange((1 - low) * looks**0.5, (high - 1) * looks**0.5, variance * looks, 2 / looks**0.5)
