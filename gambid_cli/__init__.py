@@ -25,14 +25,14 @@ _HOMES = {
     "denoise": "batch.array_api",
     "estimate_noise": "batch.array_noise",
     "synthesize": "batch.array_noise",
-    "match": "matching.api",
+    "match": "batch.array_match",
     "evaluate": "batch.array_scores",
 }
 
 if TYPE_CHECKING:
     from gambid_cli.batch.array_api import denoise
     from gambid_cli.batch.array_scores import evaluate
-    from gambid_cli.matching.api import match
+    from gambid_cli.batch.array_match import match
     from gambid_cli.batch.array_noise import estimate_noise, synthesize
 else:
 

@@ -3,6 +3,7 @@
 The count is (positions) x (the chance that t passes the score at one) x (the chance that it is then the highest in
 its footprint). The first chance is Student's, corrected for the skew of the noise. The second depends on how smooth
 the template and the noise are, and is measured on a Gaussian field with the same correlation as the score map.
+That is good for large templates. Small or point-like ones need `anchor`, and then the formula only extrapolates.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from gambid_cli.jit import kernel
 from gambid_cli.matching.domain import Domain
 from gambid_cli.matching.template import Template
 
-_ROOTS = np.concatenate([np.arange(0, 12, 0.02), np.geomspace(12, 1e4, 200)])
+_ROOTS = np.concatenate([np.arange(0, 12, 0.04), np.geomspace(12, 1e4, 100)])
 _RIVALS = 400  # The best-correlated neighbours: the rest are as good as independent.
 _FIELD = 192
 _ENOUGH_PEAKS = 1000
@@ -20,23 +21,29 @@ _HIGHEST_PEAK = 8.0
 
 
 class Chance:
-    """For a set of templates, each tried at its count of `positions`."""
+    """For a set of templates, each tried at its own count of `positions`."""
 
     def __init__(self, templates: list[Template], domain: Domain) -> None:
         self._templates = templates
         self._log_rates = [np.log(np.maximum(_peak_rate(template, domain), 1e-300)) for template in templates]
+        self._stretch = 1.0
 
     def hits(self, scores: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """The mean number of chance hits with each of these scores or more."""
-        peaks, crowding = np.zeros(np.shape(scores)), np.zeros(np.shape(scores))
+        peaks, covered = np.zeros(np.shape(scores)), np.zeros(np.shape(scores))
         for template, log_rate, count in zip(self._templates, self._log_rates, positions, strict=True):
-            rate = np.exp(np.interp(template.root(scores), _ROOTS, log_rate))
+            rate = np.exp(np.interp(self._stretch * template.root(scores), _ROOTS, log_rate))
             peaks += rate * count
-            crowding += rate * _CROWDING * template.height * template.width
-        return peaks / (1 + crowding)  # Where peaks are dense, their footprints overlap and only the best are kept.
+            covered += rate * template.height * template.width
+        return peaks / (1 + 2 * covered)  # Where peaks are dense, their footprints overlap and only the best are kept.
 
-
-_CROWDING = 2.0
+    def anchor(self, score: float, count: int, positions: np.ndarray) -> None:
+        """Stretch the scale of t so that it agrees with a search of pure noise, which gave `count` hits this good."""
+        low, high = 0.5, 2.0
+        for _ in range(16):
+            self._stretch = (low + high) / 2
+            too_many = self.hits(np.array(score), positions) > count
+            low, high = (self._stretch, high) if too_many else (low, self._stretch)
 
 
 def _peak_rate(template: Template, domain: Domain) -> np.ndarray:
@@ -56,7 +63,11 @@ def _peak_rate(template: Template, domain: Domain) -> np.ndarray:
 def _as_normal(template: Template, domain: Domain, covariance: np.ndarray, sign: float) -> np.ndarray:
     """The standard normal values with the same tails as `_ROOTS` have for contrast of one sign."""
     freedom = max(template.scored.pixels - template.scale.spent, 1.0) / (covariance**2).sum()
-    normal = -special.ndtri(np.maximum(special.stdtr(freedom, -_ROOTS), 1e-300))
+    # Student's law as a mixture over the misfit, since the score puts a floor under that.
+    logs = np.linspace(-16, 6, 96)[:, None] * (2 / freedom) ** 0.5
+    density = np.exp(freedom / 2 * (logs - np.expm1(logs)))
+    tails = special.ndtr(-_ROOTS * np.sqrt(np.maximum(np.exp(logs), template.scale.least_share)))
+    normal = -special.ndtri(np.maximum((density * tails).sum(0) / density.sum(), 1e-300))
     if not domain.is_speckle:
         return normal
     # A sum of correlated speckle is skewed like one of fewer pixels, each with the weight of its neighbours.

@@ -12,9 +12,11 @@ from gambid_cli.matching.positive import positive_template
 from gambid_cli.matching.power_fit import PowerLaw
 from gambid_cli.noise import gamma_moments
 from gambid_cli.noise.laws import Variance
+from gambid_cli.noise.simulation import Simulation, add_noise, speckle
 from gambid_cli.noise.stabilise import LINE, LOGARITHM, ROOT, Stabiliser
 
 _LONGEST_LAG = 12
+_SEED = 2013
 
 
 class Domain:
@@ -81,6 +83,18 @@ class Domain:
     def exact_pixels(self, fitted: np.ndarray) -> Pixels:
         """The fitted theta of `law`, in the pixels' units."""
         return (fitted * (self._level if self.is_speckle else self.noise.gain)).astype(np.float32)
+
+    def pure_noise(self, shape: tuple[int, int]) -> Pixels:
+        """Flat ground at the band's level, always with the same draw of noise."""
+        noise, ground = self.noise, np.full(shape, self._level, np.float32)
+        if self.is_speckle:
+            return ground * speckle(shape, noise.looks, noise.correlation, _SEED)
+        if self.is_photon and noise.correlation == (0, 0) and self._level < 1e6 * noise.gain:
+            return add_noise(ground, Simulation("poisson", gain=noise.gain), _SEED)
+        sigma = max(noise.at(self._level), (1e-5 * self._level) ** 2) ** 0.5
+        if noise.speckle:  # Speckle with other noise is still more like speckle than like Gaussian noise.
+            return ground * speckle(shape, (self._level / sigma) ** 2, noise.correlation, _SEED)
+        return add_noise(ground, Simulation("gaussian", sigma=sigma, correlation=noise.correlation), _SEED)
 
     @cached_property
     def pixel_covariance(self) -> np.ndarray:

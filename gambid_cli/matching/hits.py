@@ -12,6 +12,8 @@ from gambid_cli.matching.chance import Chance
 from gambid_cli.matching.search import CANDIDATE, Found, Search
 
 DEFAULT_TOP = 10
+_TRIAL = 1024  # The side of the simulated scene.
+_ANCHOR_HITS = range(30, 101)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,6 @@ class Shortlist:
         if false_alarms is not None and not 0 < false_alarms < np.inf:
             raise UsageError(f"false_alarms must be finite and above 0, not {false_alarms}")
         self._templates = search.templates
-        self._chance = Chance(search.templates, search.domain)
         self._top = DEFAULT_TOP if top is None and false_alarms is None else top
         self._false_alarms = false_alarms or np.inf
         self._sizes = np.array([(template.height, template.width) for template in search.templates])
@@ -54,6 +55,8 @@ class Shortlist:
         self._waiting = 0
         self.positions = np.zeros(len(search.templates), np.int64)
         """For each template, how many windows have been scored."""
+        self._chance = Chance(search.templates, search.domain)
+        self._anchor(search)
 
     def add(self, found: Found) -> None:
         self.positions += found.positions
@@ -65,14 +68,29 @@ class Shortlist:
     def hits(self) -> list[Hit]:
         """Best first. No two overlap, whatever their templates."""
         self._prune()
-        candidates = self._parts[0]
-        ranked = candidates[np.lexsort([*(candidates[key] for key in ("template", "col", "row")), -candidates["score"]])]
-        kept = ranked[list(islice(self._apart(ranked), self._top))]
+        kept = self._best(self._parts[0], self._top)
         by_chance = self._chance.hits(kept["score"], self.positions).tolist()
         return [
             Hit(self._templates[number].name, row, col, *self._sizes[number].tolist(), *fit, chance)  # type: ignore[call-arg]
             for (number, row, col, *fit), chance in zip(kept.tolist(), by_chance, strict=True)
         ]
+
+    def _anchor(self, search: Search) -> None:
+        """Search simulated noise, unless the templates are so large that it would hold too few hits to count."""
+        count = min(_TRIAL**2 // (10 * int(self._sizes.max(0).prod())), _ANCHOR_HITS[-1])
+        if count not in _ANCHOR_HITS:
+            return
+        noise, whole = search.domain.pure_noise((_TRIAL, _TRIAL)), slice(0, _TRIAL)
+        found = search.of_scene(noise.shape).tile(noise, whole, whole)
+        best = self._best(found.candidates, count)
+        if len(best) == count:
+            self._chance.anchor(best["score"][-1], count, found.positions)
+
+    def _best(self, candidates: np.ndarray, count: int | None) -> np.ndarray:
+        ranked = candidates[
+            np.lexsort([*(candidates[key] for key in ("template", "col", "row")), -candidates["score"]])
+        ]
+        return ranked[list(islice(self._apart(ranked), count))]
 
     def _prune(self) -> None:
         kept = np.concatenate(self._parts)

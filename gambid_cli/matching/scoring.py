@@ -50,7 +50,9 @@ def _root(contrast: float, gain: float, misfit: float, pixels: float, pixel_misf
 
 
 @kernel
-def line_roots(product: Pixels, energy: Pixels, shape_energy: Pixels, pixels: Pixels, scale: Scale, out: Pixels) -> None:
+def line_roots(
+    product: Pixels, energy: Pixels, shape_energy: Pixels, pixels: Pixels, scale: Scale, out: Pixels
+) -> None:
     """t for the closed form; NaN where `pixels` is. The last two maps may be single rows, the same for all."""
     for row in range(out.shape[0]):
         products, energies, roots = product[row], energy[row], out[row]

@@ -50,6 +50,11 @@ class Search:
         rows, columns = (min(self.block + 2 * halo, side) for halo, side in zip(self.halo, scene, strict=True))
         self._size = fft.next_fast_len(rows, real=True), fft.next_fast_len(columns, real=True)
         self.templates = [Template(name, pixels, domain, self._size, inverted) for name, pixels in templates]
+        self._given, self._inverted = templates, inverted
+
+    def of_scene(self, scene: tuple[int, int]) -> "Search":
+        """The same search in a scene of another size."""
+        return Search(self._given, self.domain, scene, self._inverted)
 
     def around(self, rows: slice, cols: slice) -> tuple[slice, slice]:
         """The part of the scene that the search of a tile reads."""
