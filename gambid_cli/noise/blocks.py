@@ -51,10 +51,17 @@ class Blocks:
     def mean_square(self) -> np.ndarray:
         return self["mean"] ** 2 + self["variance"]
 
+    @property
+    def _levels(self) -> np.ndarray:
+        return self["mean"].astype(np.float32)[:, None, None]
+
     def logarithms(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The centred logarithms of the blocks whose weight counts, and those weights scaled to a sum of 1."""
         kept = weights > 0.02 * weights.max()
-        logs = np.log(np.maximum(self.pixels[kept] / self["mean"][kept].astype(np.float32)[:, None, None], 1e-3))
+        pixels, mean = self.pixels[kept], self._levels[kept]
+        logs = np.log(np.maximum(pixels / mean, 1e-4))
+        # A zero's logarithm would outweigh all the others.
+        logs = _refilled(logs, (pixels <= 0) | (pixels == mean))
         return logs - logs.mean((1, 2), keepdims=True), weights[kept] / weights[kept].sum()
 
     def value_step(self) -> float:
@@ -66,13 +73,14 @@ class Blocks:
 
     def spectra(self) -> np.ndarray:
         """Squared DCT coefficients as (blocks, side * side), in units of each block's variance."""
-        centred = self.pixels - self["mean"].astype(np.float32)[:, None, None]
+        centred = self.pixels - self._levels
         centred *= ((self["variance"] * self["valid"]) ** -0.5).astype(np.float32)[:, None, None]
         return _powers(centred)
 
     def root_spectra(self) -> np.ndarray:
         """The same for the fourth root of the pixels, in units of that root's mean square."""
-        powers = _powers(np.sqrt(np.sqrt(np.maximum(self.pixels, 0))))
+        roots = np.sqrt(np.sqrt(np.maximum(self.pixels, 0)))
+        powers = _powers(_refilled(roots, self.pixels == self._levels) if self["valid"].min() < 1 else roots)
         return powers / (powers.mean(1) * self["valid"].astype(np.float32))[:, None]
 
 
@@ -101,6 +109,14 @@ def cumulants(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return squares.mean((1, 2)) + 1e-15, (squares * centred).mean((1, 2))
 
 
+def _refilled(values: np.ndarray, holes: np.ndarray) -> np.ndarray:
+    """The mean of the pixels is not the mean of a function of them, so holes need filling again."""
+    if not holes.any():
+        return values
+    counts = np.maximum((~holes).sum((1, 2), keepdims=True), 1).astype(np.float32)
+    return np.where(holes, np.where(holes, 0, values).sum((1, 2), keepdims=True) / counts, values)
+
+
 def _powers(pixels: np.ndarray) -> np.ndarray:
     basis = dct_basis(pixels.shape[-1])
     return np.square(basis @ pixels @ basis.T.copy()).reshape(len(pixels), -1)
@@ -122,9 +138,11 @@ def _cut(sample: np.ndarray, side: int) -> Blocks:
     table = np.zeros((len(pixels), len(STATISTICS)))
     _describe(pixels.reshape(len(pixels), -1), side, table)
     blocks = Blocks(pixels, table.view(_RECORD)[:, 0], max(1, pixels.size / sample.size))
-    saturated = blocks["at_top"] > max(0.02, 2 / side**2)
-    blocks = blocks.where((blocks["valid"] >= 0.4) & (blocks["variance"] > 0) & (blocks["solid"] == 0) & ~saturated)
-    return blocks.preferring(blocks["valid"] == 1)
+    varied = (blocks["variance"] > 0) & (blocks["solid"] == 0) & (blocks["at_top"] < 0.45)
+    blocks = blocks.where(varied & (blocks["valid"] >= 0.15))
+    blocks = blocks.preferring(blocks["valid"] >= 0.5)
+    blocks = blocks.preferring(blocks["valid"] == 1)
+    return blocks.preferring(blocks["at_top"] <= max(0.02, 2 / side**2))
 
 
 @kernel

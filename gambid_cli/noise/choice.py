@@ -30,20 +30,29 @@ def possible_laws(options: NoiseOptions) -> list[str]:
     return [law for law in COSTS if given <= set(_parameters(law))]
 
 
-def choose_law(levels: Levels, options: NoiseOptions, undershoot: float, by_skewness: bool = True) -> Fit:
-    """Fit each possible law, and keep the best for its cost."""
+def choose_law(levels: Levels, options: NoiseOptions, undershoot: float, by_distribution: bool = True) -> Fit:
+    """Fit each possible law, and keep the best for its cost.
+
+    Laws that agree on the variance are told apart by the values' skewness and steps, unless `by_distribution` is off.
+    """
     margin = MARGIN + MARGIN_PER_BLOCK * levels.flatness.sum() / levels.blocks.overlap
 
     def score(fit: Fit) -> float:
         total = fit.misfit / margin + COSTS[fit.law] + _RULED_OUT * _contradicts_signs(levels, fit.terms, undershoot)
-        return total + (_skewness_penalty(levels, fit.terms) if by_skewness else 0.0)
+        total += _RULED_OUT * (
+            fit.law in ("gamma-gaussian", "mixed") and not _shows_speckle(levels, fit.terms, options)
+        )
+        if not by_distribution:
+            return total
+        is_counts = fit.law == "poisson" and 0.85 * fit.terms.gain < levels.blocks.value_step() < 1.15 * fit.terms.gain
+        return total + (-1.0 if is_counts else _skewness_penalty(levels, fit.terms))
 
     fits = [_fit(levels, law, options, undershoot) for law in possible_laws(options)]
     return min(fits, key=score) if len(fits) > 1 else fits[0]
 
 
 def undershoot_of(sample: np.ndarray) -> float:
-    """How far values go below zero. It is a floor for sigma, even if the dark ground is too narrow to fill a block."""
+    """How far values go below zero: about half of sigma, even if the dark ground is too narrow to fill a block."""
     below = sample[(sample < 0) & (sample > -np.inf)]
     below = below[below > below.min(initial=0)]  # The lowest value may be undeclared fill.
     if below.size > 0.6 * sample.size:  # The signal itself is negative.
@@ -66,8 +75,8 @@ def _fit(levels: Levels, law: str, options: NoiseOptions, undershoot: float) -> 
     sigma_is_free = math.isnan(terms.constant)
     has_offset = law == "poisson-gaussian" and sigma_is_free and not undershoot
     found, misfit = levels.fit(terms, max(levels.blocks["mean"].min(), 0.0) if has_offset else 0.0)
-    if sigma_is_free and law != "gaussian" and undershoot and found.constant < undershoot**2:
-        found, misfit = levels.fit(terms._replace(constant=undershoot**2))
+    if sigma_is_free and law != "gaussian" and undershoot and found.constant < (1.2 * undershoot) ** 2:
+        found, misfit = levels.fit(terms._replace(constant=(2 * undershoot) ** 2))
     return Fit(law, found, misfit)
 
 
@@ -78,6 +87,11 @@ def _skewness_penalty(levels: Levels, terms: Terms) -> float:
     expected = weights @ np.minimum(third / levels.expected(terms) ** 1.5, 9)
     error = 0.04 + 0.15 * expected + 0.3 / math.sqrt(levels.flatness.sum() / levels.blocks.overlap)
     return min(0.25 * ((weights @ levels.blocks["skewness"] - expected) / error) ** 2, 1.5)
+
+
+def _shows_speckle(levels: Levels, terms: Terms, options: NoiseOptions) -> bool:
+    """Where there is hardly any signal, the mean square is the noise's own, and so passes for speckle."""
+    return bool(options.looks or (terms.speckle < 2 and (levels.blocks["mean"] ** 2 > 0.3 * levels.noise).any()))
 
 
 def _contradicts_signs(levels: Levels, terms: Terms, undershoot: float) -> bool:

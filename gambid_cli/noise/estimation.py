@@ -37,7 +37,7 @@ def estimate(sample: np.ndarray, options: NoiseOptions = _BLIND) -> Noise:
     """The simplest law that fits linear values, as (blocks, rows, columns), with what `options` gives held fixed."""
     all_given = all(getattr(options, name) is not None for name in (*PARAMETERS[options.law], "correlation"))
     findings = None if all_given else examine(sample, options)
-    if findings is None:
+    if findings is None or not any(findings.terms):
         return _as_given(options)
     law, terms = findings.law, findings.terms
     # Nodata was filled with each block's mean, which dilutes the correlation.
@@ -57,7 +57,7 @@ def estimate(sample: np.ndarray, options: NoiseOptions = _BLIND) -> Noise:
     )
 
 
-def examine(sample: np.ndarray, options: NoiseOptions = _BLIND, by_skewness: bool = True) -> Findings | None:
+def examine(sample: np.ndarray, options: NoiseOptions = _BLIND, by_distribution: bool = True) -> Findings | None:
     """The estimate with its evidence, or None if the sample shows no noise."""
     blocks = noisy_blocks(sample)
     if options.law in ("gaussian", "gamma", "ultrasound"):
@@ -65,6 +65,8 @@ def examine(sample: np.ndarray, options: NoiseOptions = _BLIND, by_skewness: boo
     if not len(blocks):
         return None
     levels = Levels.of(blocks)
+    if np.median(levels.noise / blocks["variance"]) < 1e-5:  # Ramps and stripes.
+        return None
     if _is_all_grain(levels, options):
         levels, options = Levels.of(blocks, textured=False), NoiseOptions("ultrasound")
     if options.law in ("auto", "rician") and options.looks is options.gain is None:
@@ -72,7 +74,7 @@ def examine(sample: np.ndarray, options: NoiseOptions = _BLIND, by_skewness: boo
         if sigma:
             return Findings("rician", Terms(constant=sigma**2), blocks, levels.spectrum)
 
-    law, terms, _ = choose_law(levels, options, undershoot_of(sample), by_skewness)
+    law, terms, _ = choose_law(levels, options, undershoot_of(sample), by_distribution)
     speckled = terms.speckle * blocks.mean_square > 0.9 * (1 + terms.speckle) * levels.expected(terms)
     speckled &= blocks["not_positive"] < 0.02
     if speckled.mean() < 0.25:

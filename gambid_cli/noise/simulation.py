@@ -38,11 +38,16 @@ Reader = Callable[[Window], Pixels]
 """Gives the clean image in any window, also beyond its edges."""
 
 
+class SignalError(InputError):
+    """The clean image holds values to which the law cannot apply."""
+
+
 @dataclass(frozen=True)
 class Simulation:
     """A law and its true parameters. Looks and gain are 1 unless given; sigma has no default."""
 
-    law: str = "gamma"
+    law: str = "auto"
+    """`auto` is the law that has just the parameters given, and gamma if there are none."""
     looks: float | None = None
     sigma: float | None = None
     gain: float | None = None
@@ -139,7 +144,7 @@ def _blurred_signal(read: Reader, window: Window, simulation: Simulation, seed: 
     outer = window.grown(reach, reach)
     values = read(outer)
     if simulation.law != "gaussian" and (values < 0).any():
-        raise InputError(f"{simulation.law} noise needs clean values of 0 or more; if they are in dB, give --unit db")
+        raise SignalError(f"{simulation.law} noise needs clean values of 0 or more; if they are in dB, give --unit db")
     if simulation.looks or simulation.law == "rayleigh":
         factor = _speckle(
             outer, simulation.looks or 1, correlation_pair(simulation.correlation), substream(seed, _SPECKLE)
@@ -180,7 +185,7 @@ def _photons(signal: Pixels, window: Window, gain: float, seed: Seed) -> Pixels:
     cover = whole_cells(window)
     rates = np.where(np.isnan(signal), 0, signal).astype(np.float64) / gain
     if rates.max() > MAX_PHOTONS:
-        raise InputError(f"a gain of {gain:g} means more than {MAX_PHOTONS:g} photons in a pixel; raise --gain")
+        raise SignalError(f"a gain of {gain:g} means more than {MAX_PHOTONS:g} photons in a pixel; raise --gain")
     values = field(window, substream(seed, _PHOTONS), lambda rng, cell: gain * rng.poisson(rates[cell.within(cover)]))
     return np.where(np.isnan(signal[window.within(cover)]), np.float32(np.nan), values)
 

@@ -18,7 +18,7 @@ ONE_LOOK_DECIBELS = 5.57
 AMPLITUDE_LEAN = (-2.3, -1.3)
 TEXTURE_WIDTH = 2.5
 """What a blur of this many pixels keeps is left out of the lean."""
-FEWEST_AMPLITUDE_LOOKS = 2.7
+FEWEST_AMPLITUDE_LOOKS = 2.4
 """One-look amplitude varies as much as intensity of 3.3 looks. Anything rougher is intensity."""
 GRD_AMPLITUDE_LOOKS = (12.0, 50.0)
 """The same for the amplitude of a product of 3 to 12 looks."""
@@ -26,12 +26,14 @@ GRD_AMPLITUDE_LOOKS = (12.0, 50.0)
 
 def unit_from_values(sample: np.ndarray) -> str | None:
     """The unit of stored values, as (blocks, rows, columns); None if they are not speckle, or cannot decide."""
-    findings = examine(sample, by_skewness=False)
+    findings = examine(sample, by_distribution=False)
     if findings is None:
         return None
     if _is_decibels(findings):
         return "db"
     if not findings.terms.speckle or findings.blocks["mean"].max() <= 0:
+        return None
+    if np.median(findings.blocks["at_top"]) > 0.02:  # Saturation cuts off the bright tail.
         return None
     if findings.law != "gamma":
         return "intensity" if findings.blocks.pixels.min() < 0 else None
@@ -65,7 +67,7 @@ def _linear_unit(findings: Findings) -> str | None:
     if lean < AMPLITUDE_LEAN[1]:
         # Texture with thin dark lines leans as far, but not in most blocks.
         is_speckle = lean > AMPLITUDE_LEAN[0] - error and (typical_lean < -1.1 or spectrum.noise_share > 0.85)
-        return "amplitude" if is_speckle and lean < -0.9 - 2.5 * error and error < 0.35 else None
+        return "amplitude" if is_speckle and lean < -1 - 1.5 * error and error < 0.45 else None
     if looks < GRD_AMPLITUDE_LOOKS[0]:
         return "intensity" if lean > -1.7 + 2 * error else None
     if min(spectrum.correlation) > 0.45:
@@ -82,6 +84,7 @@ def _leans(findings: Findings) -> tuple[float, float]:
     blur = (basis.T * np.exp(-0.5 * (TEXTURE_WIDTH * np.pi * np.arange(side) / side) ** 2)).astype(np.float32) @ basis
     second, third = cumulants(logs - blur @ logs @ blur)
     lean = (shares @ third) / (shares @ second) / log_variance(1 / findings.terms.speckle)
+    lean /= 1 - 8 / side**2  # Centring a few pixels takes away part of their skewness.
     second, third = cumulants(logs)
     leans = third / second**2
     order = leans.argsort()

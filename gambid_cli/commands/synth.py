@@ -1,0 +1,80 @@
+"""`gambid synth`."""
+
+from typing import Any
+
+import click
+
+from gambid_cli.commands import options
+from gambid_cli.commands.config import config_flag
+from gambid_cli.commands.converters import Converter, Number, choice
+from gambid_cli.commands.messages import complain, say
+from gambid_cli.errors import InputError, UsageError
+from gambid_cli.noise.options import LEVELS, SCENES
+
+
+class Sides(Converter):
+    name = "size"
+    expected = "one whole number, or ROWS,COLS"
+
+    def parse(self, text: str) -> tuple[int, ...]:
+        return tuple(map(int, text.split(",")))
+
+
+@click.command(short_help="Add simulated noise to images or to a built-in scene.")
+@click.argument("clean", nargs=-1, type=click.Path(readable=False, allow_dash=True))
+@click.option("-o", "--output", required=True, metavar="OUT", help="A TIFF file, or a folder (ending in /).")
+@click.option("--scene", type=choice(*SCENES), help="A built-in scene, in place of CLEAN files.")
+@click.option("--size", type=Sides(), metavar="N|ROWS,COLS", help="Of the scene.  [default: 512]")
+@click.option("--clean-out", metavar="OUT", help="Also write the clean image, to score results against.")
+@click.option("--level", type=click.Choice(LEVELS, case_sensitive=False), metavar="N1..N8", help="A thesis level.")
+@options.noise_flags
+@click.option("--psf", type=Number(at_least=0), help="Deviation in pixels of a Gaussian blur after the speckle.")
+@options.unit_flag
+@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Of noise and scene.  [default: 0]")
+@options.format_flags
+@options.resource_flags
+@options.overwrite_flag
+@options.quiet_flag
+@config_flag
+def synth(clean: tuple[str, ...], output: str, scene: str | None, **flags: Any) -> None:
+    """Add noise to CLEAN images or to a built-in scene. The result is float32, never clipped.
+
+    With no noise flags it is one-look speckle. Looks and gain are 1 unless given. The same seed gives the same
+    pixels, and each file gets its own noise. With --unit amplitude, grey levels are amplitudes, in and out.
+
+    \b
+      gambid synth --scene sar --looks 4.4 --correlation 0.6 -o grd.tif --clean-out truth.tif
+      gambid synth --scene texture --level N3 -o n3.tif
+      gambid synth photos/ --noise rician --sigma 12 -o noisy/
+    """
+    if bool(clean) == bool(scene):
+        raise UsageError(f"give either clean images or --scene ({', '.join(SCENES)}){', not both' if scene else ''}")
+    if flags["size"] and not scene:
+        raise UsageError("--size is for --scene; a file keeps its own size")
+
+    from gambid_cli.batch.progress import progress
+    from gambid_cli.batch.recipe import Recipe, scene_shape
+    from gambid_cli.batch.synthesis import Synthesis, plan_jobs
+
+    recipe = Recipe.of(options.noise_options(flags), flags["level"], flags["psf"], flags["unit"], flags["seed"])
+    writing, resources = options.write_options(flags), options.resources(flags)
+    if writing.dtype not in (None, "float32", "float64"):
+        raise UsageError(f"{writing.dtype} would round and clip the noise; drop --dtype")
+    synthesis = Synthesis(recipe, scene, scene_shape(flags["size"]), writing, resources, flags["overwrite"])
+    jobs, failed = plan_jobs(clean, scene, output, flags["clean_out"]), False
+    if not jobs:
+        raise InputError(f"no images found in {', '.join(clean)}")
+    with progress(len(jobs), flags["quiet"]) as bar:
+        for job in jobs:
+            try:
+                applied = synthesis.run(job, bar)
+            except InputError as error:
+                failed = True
+                with bar.aside():
+                    complain(error)
+            else:
+                if not flags["quiet"]:
+                    with bar.aside():
+                        say(f"{job.noisy}: {applied.describe() if applied else 'up to date'}")
+    if failed:
+        click.get_current_context().exit(1)
