@@ -84,7 +84,7 @@ def _copy_of(image: Pixels, window: Window) -> Pixels:
 
 
 def _as_pixels(image: ArrayLike) -> Pixels:
-    values = np.ma.asanyarray(image)
+    values: np.ma.MaskedArray = np.ma.asanyarray(image)
     if values.ndim < 2 or not values.size or values.dtype.kind not in "buifc":
         raise InputError(f"expected numbers in rows and columns, not {values.dtype} of shape {values.shape}")
     power = np.square(values.real) + np.square(values.imag) if values.dtype.kind == "c" else values

@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,6 +27,7 @@ from gambid_cli.noise.sampling import Window
 from gambid_cli.noise.simulation import SignalError
 from gambid_cli.rasters.grid import Grid
 from gambid_cli.rasters.options import Layer, ReadOptions, WriteOptions
+from gambid_cli.rasters.options import Window as FileWindow
 from gambid_cli.rasters.reading import Reading
 from gambid_cli.rasters.sink import Sink, create_like, create_raster
 from gambid_cli.rasters.source import Source, gdal_session, open_raster, read_tags
@@ -77,6 +78,10 @@ def plan_jobs(names: Sequence[str], scene: str | None, output: str, clean_out: s
     return [Job(None if scene else item, noisy[k], clean[k] if clean else None) for k, item in enumerate(inputs)]
 
 
+def _read(source: Source, layer: Layer, window: Window) -> Pixels:
+    return source.read(layer, FileWindow(*window))
+
+
 @dataclass(frozen=True)
 class Synthesis:
     recipe: Recipe
@@ -87,7 +92,7 @@ class Synthesis:
     overwrite: bool = False
 
     def run(self, job: Job, progress: Progress) -> Recipe | None:
-        """Write a job's outputs, and say what was applied; None if they are up to date. A job is one unit of progress."""
+        """Write a job's outputs, as one unit of progress. Gives what was applied, or None if they are up to date."""
         if job.source is None:
             return self._from_scene(job, progress)
         with open_raster(job.source.path, ReadOptions(unit=self.recipe.unit)) as source:
@@ -104,7 +109,8 @@ class Synthesis:
         return self._write(job, {"scene": name, "size": list(self.shape)}, [plane], create, progress)
 
     def _from_file(self, job: Job, item: Input, source: Source, progress: Progress) -> Recipe | None:
-        readings, planes = [], []
+        readings: list[Reading] = []
+        planes = []
         for layer in source.layers:
             if extra := not_a_picture(source, layer):
                 twin = next((reading for reading in readings if reading.layer == extra.twin_of), None)
@@ -114,7 +120,7 @@ class Synthesis:
             readings.append(Reading(source, layer, recipe.label or "unknown", linear=recipe.label or "intensity"))
             # By name, so that a file's noise does not depend on the other files of the run.
             seed = recipe.seed, zlib.crc32(os.fsencode(item.name.as_posix())), *layer
-            planes.append(Plane(layer, source.shape_of(layer), partial(source.read, layer), recipe, seed))
+            planes.append(Plane(layer, source.shape_of(layer), partial(_read, source, layer), recipe, seed))
         if not planes:
             raise InputError(f"{item.path}: has no band to add noise to")
 
@@ -137,7 +143,7 @@ class Synthesis:
     def _write(
         self,
         job: Job,
-        origin: dict[str, object],
+        origin: Mapping[str, object],
         planes: list[Plane],
         create: Callable[[Path, dict[str, str]], AbstractContextManager[Sink]],
         progress: Progress,
@@ -175,7 +181,7 @@ class Synthesis:
             # Written in order, so that the file's bytes do not depend on the threads' timing.
             for layer, window, pixels in stack.enter_context(closing(in_order(make, tasks(), tilings[0].threads))):
                 for path, sink in sinks.items():
-                    sink.write(layer, window, pixels[path])
+                    sink.write(layer, FileWindow(*window), pixels[path])
         return recipe
 
     def _is_due(self, path: Path, settings: str) -> bool:

@@ -138,7 +138,8 @@ def _cut(sample: np.ndarray, side: int) -> Blocks:
     table = np.zeros((len(pixels), len(STATISTICS)))
     _describe(pixels.reshape(len(pixels), -1), side, table)
     blocks = Blocks(pixels, table.view(_RECORD)[:, 0], max(1, pixels.size / sample.size))
-    varied = (blocks["variance"] > 0) & (blocks["solid"] == 0) & (blocks["at_top"] < 0.45)
+    varied = (blocks["solid"] == 0) & (blocks["at_top"] < 0.45)
+    varied &= (blocks["variance"] > 1e-72) & (blocks.mean_square < 1e72)  # Float32 must hold the root and its inverse.
     blocks = blocks.where(varied & (blocks["valid"] >= 0.15))
     blocks = blocks.preferring(blocks["valid"] >= 0.5)
     blocks = blocks.preferring(blocks["valid"] == 1)
@@ -157,7 +158,8 @@ def _describe(blocks: np.ndarray, side: int, table: np.ndarray) -> None:
             top = value
     for index in range(len(blocks)):
         block, row = blocks[index], table[index]
-        count, total, at_bottom, at_top, not_positive = 0, 0.0, 0, 0, 0
+        count, at_bottom, at_top, not_positive = 0, 0, 0, 0
+        total = np.float64(0)
         for k in range(size):
             finite = abs(block[k]) < np.inf
             count += finite

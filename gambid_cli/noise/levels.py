@@ -65,7 +65,7 @@ class Levels:
         return np.maximum(total / (1 + terms.speckle), 1e-6 * self.noise)
 
     def fit(self, terms: Terms, offset: float = 0.0) -> tuple[Terms, float]:
-        """Fill in the NaN terms, and give the misfit in units of chi-square. The constant is at least -gain * offset."""
+        """Fill in the NaN terms, and give the misfit as a chi-square. The constant is at least -gain * offset."""
         mean = self.blocks["mean"]
         columns = np.stack([self.blocks.mean_square, np.maximum(mean - offset, 0), np.ones_like(mean)]) / self.noise
         values = np.array(terms, np.float64)

@@ -28,7 +28,11 @@ def sigma_from_air(levels: Levels) -> float | None:
         and np.median(blocks["at_bottom"][air]) < 0.015  # Counts of 3.7 photons have the same contrast, and zeros.
         and np.percentile(relative_noise[body], 20) < 0.6 * np.median(relative_noise[air])
     )
-    return math.sqrt(np.median(blocks.mean_square[air]) / 2) if is_air else None
+    if not is_air:
+        return None
+    # A faint signal passes for air and raises this figure, but sigma cannot exceed the body's own deviation.
+    body_noise = np.average(levels.noise[body], weights=levels.flatness[body] / levels.noise[body])
+    return math.sqrt(min(np.median(blocks.mean_square[air]) / 2, 1.1 * body_noise))
 
 
 def sigma_from_levels(levels: Levels) -> float:
