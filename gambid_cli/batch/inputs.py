@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PurePosixPath
 from typing import TextIO
@@ -17,7 +17,7 @@ from gambid_cli.rasters.labels import auxiliary_file, is_known_product
 _RASTERS = {".tif", ".tiff", ".btf", ".gtiff", ".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".pgm", ".vrt", ".ntf", ".img"}
 _BARE_PIXELS = {".bin", ".dat", ".raw", ".slc", ".mli", ""}
 """Rasters only when an ENVI header lies beside them."""
-_SIDECARS = (".aux.xml", ".hdr", ".ovr", ".msk", ".tfw", ".pgw", ".jgw", ".wld", ".prj", ".rpb")
+_PREVIEW = ".preview.png"
 _PICTURES = {".png", ".jpg", ".jpeg"}
 
 
@@ -121,8 +121,15 @@ def _expand(name: str, avoided: str | None) -> Iterator[Input]:
         asked = avoided is None or PurePath(root).is_relative_to(avoided)
         for match in sorted(glob.glob(os.path.expanduser(name), recursive=True)):
             is_output = not asked and PurePath(os.path.realpath(match)).is_relative_to(avoided or "")
-            if not is_output and not match.lower().endswith(_SIDECARS):
+            if not is_output and _glob_means(name, match):
                 yield from _existing(match, avoided)
+
+
+def _glob_means(pattern: str, match: str) -> bool:
+    """A pattern that ends in a suffix names its format; one that ends in * takes what a folder would give."""
+    if not pattern.endswith("*") or os.path.isdir(match) or match.lower().endswith(".zip"):
+        return not match.endswith(_PREVIEW)
+    return _is_raster(match, os.path.exists)
 
 
 def _existing(path: str, avoided: str | None) -> list[Input]:
@@ -147,14 +154,13 @@ def _in_folder(folder: str, below: PurePath, avoided: str | None, above: tuple[s
     if "measurement" in names and ("manifest.safe" in names or real.upper().endswith(".SAFE")):
         yield from _in_folder(os.path.join(folder, "measurement"), below, avoided, (*above, real))
         return
-    present = set(names)
     for name in names:
         path = os.path.join(folder, name)
         if os.path.isdir(path):
             yield from _in_folder(path, below / _product_name(name), avoided, (*above, real))
         elif name.lower().endswith(".zip"):
             yield from _in_zip(path, below) or [_file(path, below)]
-        elif _is_raster(name, present) and os.path.realpath(path) != avoided:
+        elif _is_raster(path, os.path.exists) and os.path.realpath(path) != avoided:
             yield _file(path, below)
 
 
@@ -167,7 +173,11 @@ def _in_zip(archive: str, below: PurePath, within: str = "") -> list[Input]:
             names = set(opened.namelist())
     except (OSError, zipfile.BadZipFile):
         return []
-    members = [PurePosixPath(name) for name in sorted(names) if name.startswith(within) and _is_raster(name, names)]
+    members = [
+        PurePosixPath(name)
+        for name in sorted(names)
+        if name.startswith(within) and _is_raster(name, names.__contains__)
+    ]
     members = [member for member in members if not member.is_absolute() and all(map(_is_visible, member.parts))]
     if any(re.search(r"\.SAFE/|(^|/)manifest\.safe$", name, re.IGNORECASE) for name in names):
         members = [member for member in members if member.parent.name == "measurement"]
@@ -182,10 +192,11 @@ def _is_visible(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
 
 
-def _is_raster(name: str, neighbours: set[str]) -> bool:
+def _is_raster(name: str, exists: Callable[[str], bool]) -> bool:
     stem, suffix = os.path.splitext(name)
-    has_header = not neighbours.isdisjoint((f"{name}.hdr", f"{stem}.hdr"))
-    return suffix.lower() in _RASTERS or (suffix.lower() in _BARE_PIXELS and has_header)
+    if suffix.lower() in _BARE_PIXELS:
+        return exists(f"{name}.hdr") or exists(f"{stem}.hdr")
+    return suffix.lower() in _RASTERS and not name.endswith(_PREVIEW)
 
 
 def _product_name(path: str) -> str:

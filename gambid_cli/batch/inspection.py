@@ -26,6 +26,7 @@ _KEPT_SAMPLES = 16
 """A file of more layers reads each sample again when it is needed, so that memory does not grow with its pages."""
 _MAGNITUDE_LAWS = ("rayleigh", "rician")
 _COMMON_ZEROS = 0.02
+_MOST_RADAR_LOOKS = 50
 _CLASSES = 16
 
 
@@ -157,7 +158,9 @@ def _inspect(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[st
     noise = estimate(sample, options) if low < high else Noise("none")
     if may_fill and (noise.is_speckle or (reading.unit != "unknown" and not noise.is_photon and options.law == "auto")):
         scattered = np.count_nonzero(zeros) - np.count_nonzero(fill)
-        reading = replace(reading, has_fill=True, zeros_are_common=scattered > _COMMON_ZEROS * np.count_nonzero(~fill))
+        is_picture = reading.unit == "unknown" and (noise.looks or 0) > _MOST_RADAR_LOOKS  # Its black may be real.
+        may_be_zero = is_picture or bool(scattered > _COMMON_ZEROS * np.count_nonzero(~fill))
+        reading = replace(reading, has_fill=True, may_be_zero=may_be_zero)
         sample[fill] = np.nan
     reading = replace(reading, level=_level(sample))
     if noise.law == "none":
@@ -167,7 +170,7 @@ def _inspect(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[st
     def band(blocks: Pixels) -> Band:
         working = noise.to_working(blocks)
         level = reading.level if working is blocks else _level(working)
-        return Band(noise.variance, working, level)
+        return Band(noise.variance, working, level, source.shape_of(layer))
 
     def reread() -> Band:
         return band(np.stack([reading.read(window) for window in windows]))

@@ -41,6 +41,8 @@ def blueprint_like(source: Source, target: Path, readings: Sequence[Reading], op
         del tags["TIFFTAG_IMAGEDESCRIPTION"]
     if len(readings) != len(source.all_layers) or converted:
         tags.pop("NODATA_VALUES", None)
+    if source.grid.gcps and "AREA_OR_POINT" in tags:
+        tags["AREA_OR_POINT"] = "Area"  # Under "Point", GDAL 3.10 moves control points by a pixel at each rewrite.
     # A PNG has no tags for each band, so what all bands agree on is said of the file too.
     signals = [band.tags for band, reading in zip(bands, readings, strict=True) if reading.is_signal] or [{}]
     for key in (labels.UNIT_TAG, labels.REASON_TAG, labels.CALIBRATION_TAG):

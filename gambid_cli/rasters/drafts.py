@@ -136,11 +136,11 @@ class GdalDraft:
 
         def read_back(share: int) -> tuple[int, int]:
             total = holes = 0
-            with plan.writing(), rasterio.open(self._path) as dataset:
-                placed = not dataset.transform.is_identity or dataset.rpcs or dataset.gcps[0]
-                if _keeps_tags(plan) and (
-                    VERSION_TAG not in dataset.tags() or plan.grid.is_georeferenced > bool(placed)
-                ):
+            # Parsing a CRS is slow, and a TIFF keeps it with the tags; only a PNG's sidecar can be lost alone.
+            shortcut = {} if plan.is_png else {"GEOREF_SOURCES": "NONE"}
+            with plan.writing(), rasterio.open(self._path, **shortcut) as dataset:
+                misplaced = plan.is_png and plan.grid.is_georeferenced and not Grid.of(dataset).is_georeferenced
+                if misplaced or (_keeps_tags(plan) and dataset.get_tag_item(VERSION_TAG) is None):
                     raise plan.incomplete()
                 for window in windows[share * len(windows) // shares : (share + 1) * len(windows) // shares]:
                     total += sum(checksum(dataset.read(band, window=extent(window))) for band in dataset.indexes)
@@ -202,6 +202,8 @@ def _tiff_options(plan: Blueprint, asked: dict[str, str]) -> dict[str, str]:
     }
     if asked.get("TILED", "YES").upper() in ("YES", "TRUE", "ON", "1"):
         height, width = (min(BLOCK, 16 * math.ceil(side / 16)) for side in (rows, cols))
+        if width == cols and cols % 32 == 0:
+            width //= 2  # Readers take a tile as wide as the image for a strip.
         options |= {"TILED": "YES", "BLOCKYSIZE": str(height), "BLOCKXSIZE": str(width)}
     if codec in ("ZSTD", "DEFLATE"):
         options["ZSTD_LEVEL" if codec == "ZSTD" else "ZLEVEL"] = "1"

@@ -1,15 +1,16 @@
 """How GDAL is set up, and how its failures become one line."""
 
+import ctypes
 import logging
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import rasterio
 from rasterio._err import CPLE_BaseError
-from rasterio.env import set_gdal_config
+from rasterio.env import getenv, hasenv, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from gambid_cli.errors import InputError
@@ -33,6 +34,17 @@ _sessions: list[int] = []
 _sessions_lock = threading.Lock()
 
 
+def _silence_libtiff() -> None:
+    """From 4.5, libtiff reports to GDAL file by file, but still prints a line of its own for each failed write."""
+    with suppress(OSError, AttributeError):
+        linked = ctypes.CDLL(rasterio._base.__file__)
+        if hasattr(linked, "TIFFOpenOptionsAlloc"):
+            linked.TIFFSetErrorHandler(None)
+
+
+_silence_libtiff()
+
+
 @contextmanager
 def gdal_session(cache_bytes: int) -> Iterator[None]:
     """Bound the process's block cache, by default 5% of the machine's memory, to what the open sessions need."""
@@ -44,16 +56,27 @@ def gdal_session(cache_bytes: int) -> Iterator[None]:
 
     resize(_sessions.append)
     try:
-        yield
+        with _configured():
+            yield
     finally:
         resize(_sessions.remove)
+
+
+@contextmanager
+def _configured() -> Iterator[None]:
+    """Apply the settings, unless this thread has them: doing so costs as much as reading a chip."""
+    if hasenv() and _SETTINGS.items() <= getenv().items():
+        yield
+    else:
+        with rasterio.Env(**_SETTINGS):
+            yield
 
 
 @contextmanager
 def explained(path: object, what: str, way_out: str) -> Iterator[None]:
     """Call GDAL from any thread without it printing, and raise its failure as an InputError."""
     try:
-        with rasterio.Env(**_SETTINGS):
+        with _configured():
             yield
     except (RasterioError, CPLE_BaseError) as error:
         cause: BaseException = error

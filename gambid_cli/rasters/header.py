@@ -1,7 +1,6 @@
 """What a page of a file says about itself, and the limits that it must keep."""
 
 import math
-import os
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -67,7 +66,7 @@ def read_header(dataset: Dataset, path: str, nodata: float | None) -> Header:
         strict=True,
     )
     bands = tuple(BandHeader(*column) for column in columns)
-    alpha = _alpha_band(colours, bands)
+    alpha = len(bands) if len(bands) > 1 and colours[-1] == ColorInterp.alpha else None
     return Header(dataset.shape, bands, dataset.block_shapes[0], has_mask, alpha, greys)
 
 
@@ -77,10 +76,6 @@ def check_total(path: str, layers: int, pixels: int) -> None:
             f"{path}: its header claims {layers} bands and pages of {pixels} pixels in all, above the limit of "
             f"{MAX_LAYERS} and {MAX_FILE_PIXELS}; if it is not damaged, split it"
         )
-
-
-def _alpha_band(colours: list[ColorInterp], bands: tuple[BandHeader, ...]) -> int | None:
-    return len(bands) if len(bands) > 1 and colours[-1] == ColorInterp.alpha else None
 
 
 def _dtype(name: str) -> np.dtype:
@@ -101,12 +96,6 @@ def _check_size(dataset: Dataset, path: str) -> None:
     pixel_bytes = _dtype(dataset.dtypes[0]).itemsize
     if math.prod(dataset.block_shapes[0]) * pixel_bytes > MAX_BLOCK_BYTES:
         raise InputError(f"{path}: its header claims blocks above 2 GiB; if it is not damaged, save it tiled")
-    # GDAL reads the missing end of an ENVI file as zeros.
-    if dataset.driver == "ENVI" and os.path.isfile(path):
-        envi = dataset.tags(ns="ENVI")
-        needed = int(envi.get("header_offset", 0)) + dataset.count * rows * cols * pixel_bytes
-        if envi.get("file_compression", "0") == "0" and os.path.getsize(path) < needed:
-            raise InputError(f"{path}: is truncated (its header promises {needed} bytes); copy or download it again")
 
 
 def _palette_greys(dataset: Dataset, band: int, path: str) -> np.ndarray | None:

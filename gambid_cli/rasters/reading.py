@@ -24,8 +24,8 @@ class Reading:
     calibration: Calibration | None = None
     has_fill: bool = False
     """Whether solid zeros are fill."""
-    zeros_are_common: bool = False
-    """Whether so many valid pixels are zero that results may be too."""
+    may_be_zero: bool = False
+    """Whether zero may be a valid result, and so must not be declared as nodata."""
     level: float = 1.0
     """A typical linear value, to which the dB floor is relative."""
     copied: str | None = None

@@ -99,7 +99,7 @@ class ResultSink(Sink):
             plan.nodata is None
             and plan.dtype.kind == "f"
             and any(reading.has_fill for reading in readings)
-            and all(reading.has_fill and not reading.zeros_are_common for reading in readings if not reading.twin_of)
+            and all(reading.has_fill and not reading.may_be_zero for reading in readings if not reading.twin_of)
         )
         self._reserved = 0.0 if self._may_declare_fill else plan.nodata
 

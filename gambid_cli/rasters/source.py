@@ -18,6 +18,7 @@ from gambid_cli.rasters.gdal import Dataset, explained, extent, gdal_session
 from gambid_cli.rasters.grid import Grid
 from gambid_cli.rasters.header import BandHeader, check_total, read_header
 from gambid_cli.rasters.options import Layer, ReadOptions, Window
+from gambid_cli.rasters.truncation import check_whole
 
 __all__ = ["Source", "gdal_session", "open_raster", "read_tags"]
 
@@ -43,6 +44,7 @@ class Source:
         }
         """Further groups of tags, such as a sensor's own."""
         self.headers = [read_header(dataset, path, options.nodata)]
+        check_whole(dataset, path)
         self.book = pages.read_book(path, dataset) if pages.has_pages(dataset) else None
         """How the pages of a multi-page, ImageJ or OME TIFF are arranged."""
         for page in range(1, len(self.book.pages) if self.book else 1):
@@ -98,11 +100,13 @@ class Source:
     def hidden(self, layer: Layer, window: Window | None = None) -> np.ndarray | None:
         """Which pixels a mask or an alpha band hides; None if there is neither."""
         header, hidden = self.headers[layer.page], None
+        if self.is_alpha(layer):
+            return None
         if header.has_mask:
             with self._reading():
                 mask = self._dataset(layer.page).read_masks(layer.band, window=extent(self.in_file(layer, window)))
             hidden = mask == 0
-        if header.alpha and not self.is_alpha(layer):
+        if header.alpha:
             clear = self.raw(Layer(layer.page, header.alpha), window) == 0
             hidden = clear if hidden is None else hidden | clear
         return hidden
@@ -195,7 +199,7 @@ def open_raster(path: str | os.PathLike[str], options: ReadOptions | None = None
     """Open anything that GDAL reads, or refuse it with an InputError."""
     path = os.fspath(path)
     _check_present(path)
-    with explained(path, "is not a readable raster", "if it should be one, copy or download it again"):
+    with explained(path, "is not a raster, or is truncated", "check its format, or download it again"):
         dataset = rasterio.open(_gdal_name(path))
         try:
             source = Source(path, dataset, options or ReadOptions())

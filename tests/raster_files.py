@@ -1,0 +1,64 @@
+"""Small rasters for tests, and a pass through the raster layer with a filter of the test's choice."""
+
+import numpy as np
+import rasterio
+from affine import Affine
+
+from gambid_cli.batch.inspection import inspect
+from gambid_cli.noise.options import NoiseOptions
+from gambid_cli.rasters.gdal import cover
+from gambid_cli.rasters.options import ReadOptions, WriteOptions
+from gambid_cli.rasters.sink import create_like
+from gambid_cli.rasters.source import open_raster
+
+UTM = {"crs": "EPSG:32631", "transform": Affine(10, 0, 500000, 0, -10, 4000000)}
+
+
+def speckled(shape=(96, 128), looks=4, level=0.1, seed=0):
+    return (level * np.random.default_rng(seed).gamma(looks, 1 / looks, shape)).astype(np.float32)
+
+
+def save(path, pixels, tags=None, driver="GTiff", **profile):
+    """Keywords that rasterio takes only on an open dataset, such as `descriptions`, are set there."""
+    bands = pixels.reshape(-1, *pixels.shape[-2:])
+    later = {k: profile.pop(k) for k in ("descriptions", "scales", "offsets", "units", "colorinterp") if k in profile}
+    mask, palette = profile.pop("mask", None), profile.pop("palette", None)
+    profile = {"count": len(bands), "height": bands.shape[1], "width": bands.shape[2], "dtype": bands.dtype} | profile
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with rasterio.open(path, "w", driver=driver, **profile) as dataset:
+        for name, value in later.items():
+            setattr(dataset, name, value)
+        if palette:
+            dataset.write_colormap(1, palette)
+        dataset.write(bands)
+        dataset.update_tags(**tags or {})
+        if mask is not None:
+            dataset.write_mask(mask)
+    return path
+
+
+def load(path, masked=False):
+    with rasterio.open(path) as dataset:
+        pixels = dataset.read(masked=masked)
+    return pixels[0] if len(pixels) == 1 else pixels
+
+
+def inspected(path, noise=None, **read):
+    with open_raster(path, ReadOptions(**read)) as source:
+        return inspect(source, noise or NoiseOptions())
+
+
+def rewrite(path, target=None, change=lambda pixels: pixels, read=None, noise=None, tile=48, **write):
+    """Read to linear values, apply `change` to each tile, and write."""
+    target = target or path.with_name(f"out{path.suffix}")
+    with open_raster(path, ReadOptions(**read or {})) as source:
+        found = inspect(source, noise or NoiseOptions())
+        with create_like(source, target, [layer.reading for layer in found], WriteOptions(**write)) as sink:
+            for layer in found:
+                for window in () if layer.copied else cover(layer.shape, tile, tile):
+                    sink.write(layer.layer, window, change(layer.read(window)))
+    return target
+
+
+def halve(pixels):
+    return pixels / 2
