@@ -37,13 +37,17 @@ def _clutter_factor(blocks: Blocks, spectrum: Spectrum, excess: float) -> float:
     """How many times too few looks are found where small scatterers are everywhere, as in a suburb.
 
     Their spectrum is the speckle's own. But they add more variance to the intensity than to its root (the `excess`),
-    and they cancel the logarithm's lean to the dark side. The constants come from simulated clutter.
+    and they turn the logarithm's lean from the dark side to the bright. The factor is near the upper quartile of
+    what simulated clutter needs, since too few looks cost such a scene far more than too many.
     """
-    evidence = np.interp(excess, (1.1, 1.2), (0, 1))
-    if not evidence:
+    if excess < 1:
         return 1.0
     logs, shares = blocks.logarithms(spectrum.weights)
     second, third = cumulants(logs)
     lean = (shares @ third) / (shares @ second) ** 2
-    evidence *= np.interp(lean, (-0.35, -0.05), (0, 1))
-    return float((1.45 * math.exp(0.5 * min(lean, 1.5))) ** evidence)
+    evidence = np.interp(lean, (-0.35, -0.05), (0, 1))
+    if evidence:
+        # Speckle that was blurred has no lean either, but it has little excess and no bright lean elsewhere.
+        second, third = cumulants(blocks.logarithms(np.ones(len(blocks)))[0])
+        evidence *= np.interp(excess + 0.4 * np.median(third / second**2), (1.17, 1.32), (0, 1))
+    return float((1.75 * math.exp(0.4 * min(lean, 1.5))) ** evidence)
