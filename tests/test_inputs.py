@@ -97,6 +97,7 @@ def test_a_list_on_stdin_as_users_make_it(text):
         (["mon/VV.tif", "tue/VV.tif"], "out/", "would both become"),
         (["mon/VV.tif", "mon/VV.img"], "out/", "would both become"),
         (["mon", "tue"], "out.tif", "need a folder"),
+        (["mon"], "mon", "both an input and the output"),
         (["mon/VV.tif"], "mon", "overwrite the input"),
         (["mon/VV.tif"], "link.tif", "overwrite the input"),
     ],

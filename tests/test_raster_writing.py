@@ -72,6 +72,14 @@ def test_each_kind_of_gap_comes_out_as_it_went_in(tmp_path):
     assert np.argwhere(load(result, masked=True).mask).tolist() == [[50, 50]]
 
 
+@pytest.mark.parametrize("value", [-9999, -32768, np.finfo("f4").min, -np.inf])
+def test_a_usual_nodata_value_carries_no_weight_even_if_undeclared(tmp_path, value):
+    pixels = 10 * np.log10(speckled())
+    pixels[:3, :5] = value
+    result = rewrite(save(tmp_path / "a.tif", pixels), change=lambda power: power * 0 + 10)
+    assert_allclose(load(result), np.where(pixels == value, pixels, 10))
+
+
 @pytest.mark.parametrize("unit", ["amplitude", "db"])
 def test_fill_is_declared_and_kept_apart_from_pixels_below_the_noise(tmp_path, unit):
     counts = np.sqrt(speckled(level=1e4)).astype(np.uint16)
@@ -164,8 +172,9 @@ def test_power_that_is_not_above_zero_gets_a_counted_floor_in_db(tmp_path):
 @pytest.mark.parametrize(
     "pixels", [np.full((1, 1), 7), np.full((40, 40), 7), np.zeros((40, 40)), np.full((40, 40), np.nan)]
 )
-def test_an_image_with_nothing_to_filter_is_copied(tmp_path, pixels):
-    assert_array_equal(load(rewrite(save(tmp_path / "a.tif", pixels.astype(np.float32)), change=halve)), pixels)
+@pytest.mark.parametrize("name", ["a.tif", "a_amp.tif"])
+def test_an_image_with_nothing_to_filter_is_copied(tmp_path, pixels, name):
+    assert_array_equal(load(rewrite(save(tmp_path / name, pixels.astype(np.float32)), change=halve)), pixels)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])

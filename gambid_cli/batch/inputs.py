@@ -2,6 +2,7 @@
 
 import glob
 import os
+import posixpath
 import re
 import sys
 from collections import Counter
@@ -83,6 +84,9 @@ def identify(path: str) -> tuple[str, int, int]:
 
 
 def _container(path: str) -> str:
+    """The file that holds an archive's member, or a variable such as NETCDF:"a.nc":vv."""
+    if not os.path.exists(path) and (variable := re.match(r'[A-Z]\w+:"?([^":]+)"?:', path)):
+        return variable[1]
     return (split_archive(path) or (path,))[0]
 
 
@@ -120,7 +124,8 @@ def _expand(name: str, avoided: str | None) -> Iterator[Input]:
         # A glob that starts inside the output folder asks for it by name.
         asked = avoided is None or PurePath(root).is_relative_to(avoided)
         for match in sorted(glob.glob(os.path.expanduser(name), recursive=True)):
-            is_output = not asked and PurePath(os.path.realpath(match)).is_relative_to(avoided or "")
+            real = os.path.realpath(match)
+            is_output = real == avoided or (not asked and PurePath(real).is_relative_to(avoided or ""))
             if not is_output and _glob_means(name, match):
                 yield from _existing(match, avoided)
 
@@ -138,6 +143,8 @@ def _existing(path: str, avoided: str | None) -> list[Input]:
     elif path.lower().endswith(".dim") and os.path.isdir(path[:-4] + ".data"):
         path = path[:-4] + ".data"
     if os.path.isdir(path):
+        if os.path.realpath(path) == avoided:
+            raise UsageError(f"{path} is both an input and the output folder; name another output")
         return list(_in_folder(path, PurePath(_product_name(os.path.abspath(path))), avoided))
     return (path.lower().endswith(".zip") and _in_zip(path, PurePath())) or [_file(path, PurePath())]
 
@@ -181,7 +188,7 @@ def _in_zip(archive: str, below: PurePath, within: str = "") -> list[Input]:
     members = [member for member in members if not member.is_absolute() and all(map(_is_visible, member.parts))]
     if any(re.search(r"\.SAFE/|(^|/)manifest\.safe$", name, re.IGNORECASE) for name in names):
         members = [member for member in members if member.parent.name == "measurement"]
-    shared = len(os.path.commonprefix([member.parent.parts for member in members]))
+    shared = len(PurePosixPath(posixpath.commonpath([member.parent for member in members] or [""])).parts)
     below /= _product_name(archive)
     prefix = f"/vsizip/{os.path.abspath(archive)}"
     return [_file(f"{prefix}/{member}", below.joinpath(*member.parent.parts[shared:])) for member in members]

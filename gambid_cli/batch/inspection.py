@@ -103,7 +103,7 @@ def inspect(source: Source, options: NoiseOptions | None = None) -> list[Inspect
 
 
 def not_a_picture(source: Source, layer: Layer) -> Reading | None:
-    """How to copy a layer that is alpha, is named as not backscatter, or repeats the first channel of a grey picture."""
+    """How to copy a layer that is alpha, is named as not backscatter, or repeats a grey picture's first channel."""
     if source.is_alpha(layer):
         return Reading(source, layer, copied="alpha", is_signal=False)
     if kind := labels.auxiliary_band(source.band(layer).name):
@@ -112,7 +112,7 @@ def not_a_picture(source: Source, layer: Layer) -> Reading | None:
     if source.band(layer).colour in (ColorInterp.green, ColorInterp.blue) and red != layer and red in source.layers:
         windows = cover(source.shape_of(layer))
         alike = (np.array_equal(source.read(red, w), source.read(layer, w), equal_nan=True) for w in windows)
-        if source.band(red).colour == ColorInterp.red and all(alike):
+        if source.band(red).colour == ColorInterp.red and not not_a_picture(source, red) and all(alike):
             return Reading(source, layer, copied="grey stored as RGB: takes band 1's result", twin_of=red)
     return None
 

@@ -29,7 +29,7 @@ def _variety(block: Pixels) -> int:
 def _liveliest(source: Source, layer: Layer, height: int, width: int) -> list[Window]:
     """Search a layer that looks empty, such as a tile that a swath only grazes, for the blocks that hold data."""
     rows, cols = source.shape_of(layer)
-    found = []
+    found: list[tuple[int, Window]] = []
     for strip in cover((rows, cols), height, cols):
         row = min(strip.row, rows - height)  # The last blocks reach back, so that all have one size.
         pixels = source.read(layer, Window(row, 0, height, cols))

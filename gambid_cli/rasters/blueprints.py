@@ -68,7 +68,9 @@ def _band(reading: Reading, dtype: np.dtype, options: WriteOptions) -> BandHeade
     if not reading.is_signal:
         return band
     unit = output_unit(reading, options)
-    band.tags.update({labels.UNIT_TAG: unit, labels.REASON_TAG: f"read as {reading.unit}: {reading.why}"})
+    band.tags[labels.UNIT_TAG] = unit
+    if reading.why:
+        band.tags[labels.REASON_TAG] = f"read as {reading.unit}: {reading.why}"
     if reading.calibration:
         band.tags[labels.CALIBRATION_TAG] = reading.calibration.quantity
     elif labels.is_uncalibrated(source, reading.layer):

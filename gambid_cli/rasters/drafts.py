@@ -24,6 +24,7 @@ from gambid_cli.rasters.options import Window, WriteOptions
 BLOCK = 256
 VERSION_TAG = "GAMBID_VERSION"
 _SMALL_PICTURE = 2048 * 2048
+_INTERLEAVED_BYTES = 16 << 20
 _RGB = [ColorInterp.red, ColorInterp.green, ColorInterp.blue]
 _PREDICTABLE = ("ZSTD", "DEFLATE", "LZW")
 _EXACT = ("NONE", *_PREDICTABLE, "PACKBITS", "LZMA")
@@ -96,13 +97,13 @@ class GdalDraft:
         with plan.writing():
             if plan.nodata is not None:
                 dataset.nodata = plan.nodata
-            for domain, tags in {None: plan.tags, **plan.domains}.items():
-                dataset.update_tags(ns=domain, **_as_keywords(tags))
+            for domain, tags in {"": plan.tags, **plan.domains}.items():
+                dataset.update_tags(ns=domain or None, **_as_keywords(tags))
             masked = 0
             for window in cover(plan.grid.shape) if hidden else ():
                 assert hidden is not None
                 holes = hidden(window)
-                masked += np.count_nonzero(holes)
+                masked += int(holes.sum())
                 dataset.write_mask(~holes, window=extent(window))
             dataset.close()
             if self._driver != "GTiff":
@@ -145,7 +146,7 @@ class GdalDraft:
                 for window in windows[share * len(windows) // shares : (share + 1) * len(windows) // shares]:
                     total += sum(checksum(dataset.read(band, window=extent(window))) for band in dataset.indexes)
                     if masked:
-                        holes += np.count_nonzero(dataset.read_masks(1, window=extent(window)) == 0)
+                        holes += int((dataset.read_masks(1, window=extent(window)) == 0).sum())
             return total, holes
 
         totals, holes = zip(*_map(read_back, shares), strict=True)
@@ -193,7 +194,9 @@ def _tiff_options(plan: Blueprint, asked: dict[str, str]) -> dict[str, str]:
     rows, cols = plan.grid.shape
     plain = not plan.grid.is_georeferenced and rows * cols <= _SMALL_PICTURE
     codec = asked.get("COMPRESS", "DEFLATE" if plain else "ZSTD").upper()
-    interleaved = codec in ("JPEG", "WEBP") or (plain and plan.structure.get("INTERLEAVE") == "PIXEL")
+    # Bands come one after another, so interleaved ones must wait in the cache.
+    fits_cache = rows * cols * len(plan.bands) * plan.dtype.itemsize <= _INTERLEAVED_BYTES
+    interleaved = codec in ("JPEG", "WEBP") or (plain and fits_cache and plan.structure.get("INTERLEAVE") == "PIXEL")
     options = {
         "COMPRESS": codec,
         "BIGTIFF": "IF_SAFER",

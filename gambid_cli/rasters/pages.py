@@ -83,7 +83,7 @@ def _check_chain_ends(tiff: Any) -> None:
 
 def _page(page: Any, name: str) -> Page:
     tags = [page.tags[code] for code in (*_TEXT_TAGS, *_PLACE_TAGS) if code in page.tags]
-    layout = {
+    layout: dict[str, Any] = {
         "photometric": "rgb" if page.photometric in (2, 6) else "miniswhite" if page.photometric == 0 else "minisblack",
         "planarconfig": "separate" if page.planarconfig == 2 else "contig",
     }

@@ -146,8 +146,8 @@ class ResultSink(Sink):
         values = cast(raw, dtype)
         if dtype.kind == "f":
             values[np.isnan(values)] = np.nan  # One bit pattern, as GDAL gives it for an empty block.
-        elif not np.isfinite(raw).all():
-            values[~np.isfinite(raw)] = nodata or 0
+        elif raw.dtype.kind == "f" and (values != raw).any():
+            values[values != raw] = nodata or 0
             self._has_unmarked_gaps |= nodata is None
         if declared is not None and nodata is not None:
             values[declared] = nodata
@@ -173,7 +173,8 @@ class ResultSink(Sink):
     def _hidden(self, window: Window) -> np.ndarray:
         """A mask overrides the nodata value in GDAL, so it must hide those pixels too."""
         pictures = [r for r in self._readings.values() if not r.source.is_alpha(r.layer)] or self._readings.values()
-        return np.logical_and.reduce([np.isnan(reading.read(window)) for reading in pictures])
+        combine = np.logical_or if self._has_unmarked_gaps else np.logical_and  # One mask serves all bands.
+        return combine.reduce([np.isnan(reading.read(window)) for reading in pictures])
 
     def _copy(self, reading: Reading, window: Window) -> None:
         source, layer = reading.source, reading.layer
@@ -186,7 +187,7 @@ class ResultSink(Sink):
         values = raw if (band.scale, band.offset) == (new.scale, new.offset) else pixels
         if source.is_alpha(layer) and raw.dtype.kind == "u" and self._plan.dtype.kind in "iu":
             values = raw * (np.iinfo(self._plan.dtype).max / np.iinfo(raw.dtype).max)
-        holes = np.zeros(raw.shape, bool) if source.is_alpha(layer) else np.isnan(pixels)
+        holes = np.isnan(reading.read(window) if reading.has_fill else pixels)
         self._store_with_gaps(reading, window, cast(values, self._plan.dtype), holes)
 
 

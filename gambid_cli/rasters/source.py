@@ -23,6 +23,8 @@ from gambid_cli.rasters.truncation import check_whole
 __all__ = ["Source", "gdal_session", "open_raster", "read_tags"]
 
 _OPEN_PAGES = 32
+_USUAL_NODATA = (-9999, -32768, -99999)
+_FLOAT_LIMIT = 3e38
 _LAYOUT_DOMAINS = {"IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC", "ENVI", "rio_creation_kwds"}
 
 
@@ -124,9 +126,18 @@ class Source:
             value = raw.real.dtype.type(nodata)  # In the file's type: -3.4e38 matches no float32 once widened.
         if raw.dtype.kind == "c":
             return (raw.real == value) & ((raw.imag == 0) | (raw.imag == value))
-        if abs(value) > 3e38:  # The type's limit, which tags often give to six digits only.
-            return raw <= -3e38 if value < 0 else raw >= 3e38
+        if abs(value) >= _FLOAT_LIMIT:  # The type's limit, which tags often give to six digits only.
+            return raw <= -_FLOAT_LIMIT if value < 0 else raw >= _FLOAT_LIMIT
         return raw == value
+
+    def placeholders(self, values: np.ndarray) -> np.ndarray | None:
+        """Which floats are infinite, or a usual nodata value that the file has not declared; None if none is."""
+        low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+        if not (low <= max(_USUAL_NODATA) or high >= _FLOAT_LIMIT):
+            return None
+        if self.options.nodata is not None:
+            return np.isinf(values)
+        return (np.abs(values) >= _FLOAT_LIMIT) | np.isin(values, _USUAL_NODATA)
 
     def read(self, layer: Layer, window: Window | None = None) -> Pixels:
         """Values with the scale and offset applied, complex ones as intensity, and NaN for declared nodata."""
@@ -142,7 +153,7 @@ class Source:
                     pixels *= np.float32(band.scale)
                     pixels += np.float32(band.offset)
         if raw.dtype.kind in "fc":
-            holes.append(np.isinf(pixels))
+            holes.append(self.placeholders(pixels))
         for hole in holes:
             if hole is not None and hole.any():
                 pixels[hole] = np.nan

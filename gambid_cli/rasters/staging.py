@@ -23,7 +23,7 @@ _SIDECARS = (".aux.xml", ".msk", ".ovr")
 
 
 @contextmanager
-def staged(path: str | Path, *, replace: bool = True) -> Iterator[Path]:
+def staged(path: str | os.PathLike[str], *, replace: bool = True) -> Iterator[Path]:
     """Give a draft to write, which becomes `path` only if the block ends well. Scratch files may lie beside it."""
     target = Path(path)
     try:
