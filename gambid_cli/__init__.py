@@ -31,9 +31,9 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from gambid_cli.batch.array_api import denoise
-    from gambid_cli.batch.array_scores import evaluate
     from gambid_cli.batch.array_match import match
     from gambid_cli.batch.array_noise import estimate_noise, synthesize
+    from gambid_cli.batch.array_scores import evaluate
 else:
 
     def __getattr__(name: str) -> object:

@@ -12,6 +12,9 @@ from gambid_cli.methods.base import GRID
 MIB = 1 << 20
 PROGRAM_BYTES = 240 * MIB
 """Python, Numba and GDAL with their kernels loaded, before any pixel."""
+WORKER_BYTES = 64 * MIB
+"""What a forked worker comes to hold of its own, before any pixel."""
+WORKER_PIXEL_BYTES = 64 * MIB
 DEFAULT_MEMORY = 1280 * MIB
 MEMORY_PER_CORE = 48 * MIB
 """On a very large machine the default grows by this, so that no core is left idle."""
@@ -70,6 +73,16 @@ class Resources:
         default = min(max(DEFAULT_MEMORY, self.cores * MEMORY_PER_CORE), 0.8 * allowed_memory())
         return max(int(self.memory or default) - PROGRAM_BYTES, 16 * MIB)
 
+    @property
+    def processes(self) -> int:
+        """How many small files can be worked on at once."""
+        spare = min(self.memory or math.inf, 0.8 * allowed_memory()) - PROGRAM_BYTES
+        return int(min(self.cores, spare / (WORKER_BYTES + WORKER_PIXEL_BYTES)))
+
+    def for_each_process(self) -> "Resources":
+        pixel_bytes = max(self.pixel_bytes // self.processes - WORKER_BYTES, WORKER_PIXEL_BYTES)
+        return Resources(1, PROGRAM_BYTES + pixel_bytes, self.tile)
+
     def tiling(
         self,
         shape: Shape,
@@ -77,11 +90,12 @@ class Resources:
         bytes_per_pixel: int = 32,
         cache: Callable[[int], int] = lambda rows: 0,
         layers: int = 1,
+        largest: int | None = None,
     ) -> Tiling:
         """The largest tiles that fit the memory and keep every thread busy; failing that, fewer threads.
 
         `cache` gives the bytes that the reader wants in order to decode so many rows only once.
-        `layers` is how many scenes of this shape share the threads.
+        `layers` is how many scenes of this shape share the threads. `largest` caps a side that is chosen.
         """
         budget = self.pixel_bytes
 
@@ -106,10 +120,12 @@ class Resources:
             side = self.tile // GRID * GRID
             tile = side, side
         else:
-            large = [tile for tile in _SHAPES if min(tile) >= 256 and tile_bytes(tile) <= TILE_BYTES]
+            cap = max((largest or _SHAPES[0][1]) // GRID, 1) * GRID
+            shapes = [(min(height, cap), min(width, cap)) for height, width in _SHAPES]
+            large = [tile for tile in shapes[:6] if tile_bytes(tile) <= TILE_BYTES]
             fitting = [tile for tile in large if self.cores * tile_bytes(tile) + cache_bytes(tile) <= budget]
-            small = [tile for tile in _SHAPES[5:] if tile_bytes(tile) <= min(budget / 2, TILE_BYTES)]
-            tile = min(fitting, key=cost) if fitting else (small or _SHAPES[-1:])[0]
+            small = [tile for tile in shapes[5:] if tile_bytes(tile) <= min(budget / 2, TILE_BYTES)]
+            tile = min(fitting, key=cost) if fitting else (small or shapes[-1:])[0]
         if tile_bytes(tile) > budget and self.memory:
             needed = math.ceil((PROGRAM_BYTES + tile_bytes(tile)) / MIB)
             raise InputError(f"one tile needs --memory {needed}M; raise --memory, or lower --tile or the window")

@@ -1,0 +1,70 @@
+"""Small files side by side, one to a process: much of a chip's time is spent in Python, which threads cannot share."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+
+from gambid_cli.batch.attempt import attempt, failure
+from gambid_cli.batch.jobs import Job, Outcome
+from gambid_cli.batch.resources import Resources
+
+_AHEAD = 8
+
+
+def side_by_side(waiting: deque[Job], resources: Resources, most_pixels: int) -> Iterator[tuple[Job, Outcome]]:
+    """Empty the queue. If a process dies, the jobs that were under way are tried again one at a time."""
+    share = resources.for_each_process()
+    while waiting:
+        sent: deque[Job] = deque()
+        try:
+            yield from _until_broken(waiting, sent, resources.processes, share, most_pixels)
+        except BrokenProcessPool:
+            for job in sent:
+                try:
+                    yield from _until_broken(deque([job]), deque(), 1, share, most_pixels)
+                except BrokenProcessPool:
+                    yield job, failure(job, "the process that worked on it crashed or was killed; check the memory")
+
+
+def _until_broken(
+    waiting: deque[Job], sent: deque[Job], processes: int, share: Resources, most_pixels: int
+) -> Iterator[tuple[Job, Outcome]]:
+    futures: deque[Future[Outcome]] = deque()
+    with _pool(processes) as pool:
+        while waiting or sent:
+            while waiting and len(sent) < _AHEAD * processes:
+                sent.append(waiting.popleft())
+                futures.append(pool.submit(attempt, sent[-1], share, most_pixels=most_pixels))
+            outcome = futures.popleft().result()
+            yield sent.popleft(), outcome
+
+
+@contextmanager
+def _pool(processes: int) -> Iterator[ProcessPoolExecutor]:
+    """Workers live only while this process holds a pipe open, so not even SIGKILL leaves one behind."""
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    watched, held = context.Pipe(duplex=False)
+    with watched, ProcessPoolExecutor(processes, context, _start_worker, (watched, held)) as pool, held:
+        yield pool
+        pool.shutdown()
+
+
+def _start_worker(watched: Connection, held: Connection) -> None:
+    def follow_parent() -> None:
+        watched.poll(None)
+        os._exit(1)
+
+    held.close()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent answers it.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
+    threading.Thread(target=follow_parent, daemon=True).start()

@@ -1,0 +1,106 @@
+"""What an output records of its making, and whether that makes a job needless, due, or a danger to the file."""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from gambid_cli.batch.inputs import identify
+from gambid_cli.batch.jobs import Job
+from gambid_cli.batch.seal import is_intact
+from gambid_cli.errors import InputError
+from gambid_cli.rasters.source import read_tags
+
+FORMAT = 1
+SETTINGS_TAG, SOURCE_TAG, FOUND_TAG = "GAMBID_SETTINGS", "GAMBID_SOURCE", "GAMBID_FOUND"
+_RECORDED_BANDS = 32
+"""A volume's thousands of pages would swamp its tags. The report lists them all."""
+
+Record = dict[str, Any]
+"""The content of the settings and source tags."""
+
+
+def record_of(job: Job) -> Record:
+    """Taken before the input is read, so that a change during the run shows in the next."""
+    read, dictionary = job.settings.read, job.settings.tuning.get("dictionary")
+    path, size, modified = identify(job.source)
+    source = {
+        "format": FORMAT,
+        "path": path,
+        "size": size,
+        "mtime_ns": modified,
+        "crop": read.crop,
+        "bands": read.bands,
+    }
+    if dictionary:
+        source["dictionary"] = identify(dictionary)[1:]
+    return json.loads(json.dumps({SETTINGS_TAG: job.settings.as_flags(), SOURCE_TAG: source}))
+
+
+def as_tags(record: Record, bands: list[dict[str, Any]]) -> dict[str, str]:
+    return {tag: json.dumps(content) for tag, content in (record | {FOUND_TAG: bands[:_RECORDED_BANDS]}).items()}
+
+
+def read_record(tags: Mapping[str, str]) -> Record | None:
+    with suppress(KeyError, TypeError, ValueError, RecursionError):
+        record = {tag: json.loads(tags[tag]) for tag in (SETTINGS_TAG, SOURCE_TAG)}
+        if record[SOURCE_TAG]["format"] == FORMAT and "method" in record[SETTINGS_TAG].keys():  # noqa: SIM118
+            return record
+    return None
+
+
+def why_due(job: Job, record: Record) -> str | None:
+    """None if the output is up to date. Raises InputError if writing it would destroy something."""
+    if job.overwrite:
+        return "--overwrite" if os.path.lexists(job.output) else "new"
+    if job.preview and os.path.lexists(job.preview) and not (job.preview.is_file() and is_intact(job.preview)):
+        raise _refusal(job.preview, "exists, and is not a preview as gambid made it")
+    if not os.path.lexists(job.output):
+        return "new"
+    old = read_record(read_tags(job.output)) if job.output.is_file() else None
+    if old is None:
+        raise _refusal(job.output, "exists, and is not a result of gambid denoise")
+    was, now = old[SOURCE_TAG], record[SOURCE_TAG]
+    if was.get("path") != now["path"]:
+        raise _refusal(job.output, f"holds the result of {was.get('path')}, not of {job.source}")
+    if _extent(was) != _extent(now):
+        raise _refusal(job.output, f"holds {_extent(was)}, and this run would write {_extent(now)}")
+
+    changes = {
+        "the settings have changed": old[SETTINGS_TAG] != record[SETTINGS_TAG],
+        "the input has changed": was != now,
+        "the preview is missing": job.preview and not job.preview.exists(),
+    }
+    reason = next((change for change, happened in changes.items() if happened), None)
+    if not is_intact(job.output, quick=reason is None):
+        raise _refusal(job.output, "has been edited since gambid wrote it")
+    return reason
+
+
+def _extent(source: Mapping[str, Any]) -> str:
+    flags = [f"--{name} {','.join(map(str, source[name]))}" for name in ("crop", "bands") if source.get(name)]
+    return " ".join(flags) or "the whole scene"
+
+
+def _refusal(path: Path, cause: str) -> InputError:
+    return InputError(f"{path}: {cause}; name another output, or pass --overwrite to replace it")
+
+
+def as_config(path: str) -> str:
+    """A config that makes this output again from its source. What was estimated is given in comments."""
+    import yaml
+
+    tags = read_tags(path)
+    if (record := read_record(tags)) is None:
+        cause = "is not a result of gambid denoise" if os.path.exists(path) else "no such file"
+        raise InputError(f"{path}: {cause}; give one of its outputs")
+    source = record[SOURCE_TAG]
+    flags = record[SETTINGS_TAG] | {name: source[name] for name in ("crop", "bands") if source.get(name)}
+    # JSON spells out line breaks, so that no name can end its comment.
+    comments = [f"Made by gambid {json.dumps(tags.get('GAMBID_VERSION'))[1:-1]} from {json.dumps(source.get('path'))}"]
+    with suppress(KeyError, TypeError, ValueError):
+        comments += [f"Found {json.dumps(band)}" for band in json.loads(tags[FOUND_TAG])]
+    config = yaml.safe_dump({"version": 1, "denoise": flags}, sort_keys=False)
+    return "".join(f"# {comment}\n" for comment in comments) + config

@@ -1,0 +1,64 @@
+"""Telling an output as it was written from one that has been edited since.
+
+A tag cannot hold the checksum of its own file, so the checksum follows the image: as the last bytes of a TIFF, or a
+PNG's last chunk but one. Readers of both formats pass over it.
+"""
+
+import os
+import struct
+import zlib
+from pathlib import Path
+from typing import BinaryIO
+
+_NAME = b"gambid seal 1 "
+_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
+_STAMP = 1_000_000
+"""The checksum also sets the last six digits of the file's time in nanoseconds, which any write changes."""
+_CHUNK = 1 << 20
+
+
+def seal(path: Path) -> None:
+    with open(path, "r+b") as file:
+        is_png = _is_png(file)
+        length = file.seek(0, os.SEEK_END) - is_png * len(_PNG_END)
+        checksum = _checksum(file, length)
+        file.write(_ending(checksum, is_png))
+    status = path.stat()
+    try:
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns // _STAMP * _STAMP + _STAMP + checksum % _STAMP))
+    except OSError:
+        return  # Some network shares refuse. The file is then read through when it is checked.
+
+
+def is_intact(path: Path, quick: bool = False) -> bool:
+    """Whether the file is as it was sealed. `quick` takes the word of the file's time, where that still agrees."""
+    with open(path, "rb") as file:
+        is_png, status = _is_png(file), os.fstat(file.fileno())
+        length = status.st_size - len(_ending(0, is_png))
+        file.seek(max(length, 0))
+        ending = file.read()
+        checksum = int.from_bytes(ending.partition(_NAME)[2][:4])
+        if ending != _ending(checksum, is_png):
+            return False
+        return (quick and status.st_mtime_ns % _STAMP == checksum % _STAMP) or _checksum(file, length) == checksum
+
+
+def _is_png(file: BinaryIO) -> bool:
+    return file.read(4) == b"\x89PNG"
+
+
+def _ending(checksum: int, is_png: bool) -> bytes:
+    content = _NAME + checksum.to_bytes(4)
+    if not is_png:
+        return content
+    chunk = b"gaMB" + content  # By the case of its letters: optional, private, and not to be copied by an editor.
+    return struct.pack(">I", len(content)) + chunk + struct.pack(">I", zlib.crc32(chunk)) + _PNG_END
+
+
+def _checksum(file: BinaryIO, length: int) -> int:
+    """Of the first `length` bytes, after which the file is left."""
+    file.seek(0)
+    checksum = 0
+    for start in range(0, length, _CHUNK):
+        checksum = zlib.crc32(file.read(min(_CHUNK, length - start)), checksum)
+    return checksum

@@ -1,0 +1,41 @@
+"""Everything that decides what a denoised output holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gambid_cli.methods.table import DEFAULT_METHOD, METHODS
+from gambid_cli.noise.options import NoiseOptions
+from gambid_cli.rasters.options import ReadOptions, WriteOptions
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: str = DEFAULT_METHOD
+    tuning: Mapping[str, Any] = field(default_factory=dict)
+    """Only what the user gave."""
+    noise: NoiseOptions = field(default_factory=NoiseOptions)
+    read: ReadOptions = field(default_factory=ReadOptions)
+    write: WriteOptions = field(default_factory=WriteOptions)
+
+    def __post_init__(self) -> None:
+        METHODS[self.method].check(self.method, self.tuning)
+
+    def as_flags(self) -> dict[str, Any]:
+        """The flags that give this result, with the method's defaults spelled out. Crop and bands are the extent."""
+        noise, read, write = self.noise, self.read, self.write
+        flags = {
+            "method": self.method,
+            **METHODS[self.method].tuning,
+            **self.tuning,
+            "noise": noise.law,
+            **{name: getattr(noise, name) for name in ("looks", "sigma", "gain", "correlation")},
+            "unit": read.unit or "auto",
+            "nodata": None if read.nodata is None else repr(read.nodata),  # JSON has no NaN.
+            "calibrate": read.calibrate,
+            "out-unit": write.unit,
+            "dtype": write.dtype,
+            "cog": write.cog or None,
+            "co": dict(write.creation) or None,
+        }
+        return {name: value for name, value in flags.items() if value is not None}

@@ -1,0 +1,163 @@
+"""`gambid denoise`."""
+
+import os
+from collections import Counter
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gambid_cli.commands import options
+from gambid_cli.commands.config import config_flag
+from gambid_cli.commands.converters import Number, choice
+from gambid_cli.commands.messages import complain, say
+from gambid_cli.matching import CRITERIA
+from gambid_cli.methods.table import DEFAULT_METHOD, METHODS
+from gambid_cli.metrics.tables import printable
+from gambid_cli.rasters.options import CALIBRATIONS
+
+if TYPE_CHECKING:
+    from gambid_cli.batch.jobs import Job, Outcome
+
+_COUNT = click.IntRange(min=1)
+_TUNING: dict[str, tuple[click.ParamType, str | None, str]] = {
+    "refine": (choice("none", "wiener"), None, "Second stage, in a transform domain."),
+    "samples": (_COUNT, "N", "How many candidates are drawn for each pixel."),
+    "patch": (_COUNT, "PIXELS", "Full width of the patches that are compared."),
+    "window": (_COUNT, "PIXELS", "Full width of the window: 7 is a radius of 3."),
+    "strength": (Number(above=0), None, "Above 1 smooths more, and below 1 less."),
+    "seed": (click.IntRange(0, 2**63 - 1), "N", "Seed of the random draws."),
+    "criterion": (choice(*CRITERIA), "NAME", f"For glr: {', '.join(CRITERIA)}."),
+    "dictionary": (click.Path(exists=True, dir_okay=False), None, "For glr: a clean image to take patches from."),
+    "atoms": (_COUNT, "N", "For glr: learn this many atoms from the dictionary by k-means."),
+}
+
+
+def _method_list() -> str:
+    lines = ["\b", "Methods, with the tuning flags that each takes and their defaults:"]
+    for name, method in METHODS.items():
+        flags = " ".join(f"--{flag}" if value is None else f"--{flag} {value}" for flag, value in method.tuning.items())
+        lines += [f"  {name:<13} {method.paper}", *[f"  {'':<13}   {flags}"] * bool(flags)]
+    return "\n".join(lines)
+
+
+def _show_config(ctx: click.Context, param: click.Parameter, path: str | None) -> None:
+    if path is not None and not ctx.resilient_parsing:
+        from gambid_cli.batch.records import as_config
+
+        click.echo(as_config(path), nl=False)
+        ctx.exit()
+
+
+@click.command(epilog=_method_list())
+@click.argument("inputs", nargs=-1, required=True, type=click.Path(readable=False), metavar="INPUT...")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(readable=False),
+    help="A file for one input, or a folder: one that exists, or a path ending in /.",
+)
+@config_flag
+@click.option("--method", type=choice(*METHODS), default=DEFAULT_METHOD, metavar="NAME", help="See the list below.")
+@options.together(
+    *(click.option(f"--{name}", type=kind, metavar=word, help=text) for name, (kind, word, text) in _TUNING.items())
+)
+@options.noise_flags
+@options.unit_flag
+@options.out_unit_flag
+@click.option("--calibrate", type=choice(*CALIBRATIONS), help="Apply a Sentinel-1 SAFE's own calibration table.")
+@options.bands_flag
+@options.crop_flag
+@options.nodata_flag
+@options.format_flags
+@options.resource_flags
+@click.option("--scheduler", metavar="ADDRESS", help="Send the files to a Dask cluster that shares this storage.")
+@options.overwrite_flag
+@click.option("--dry-run", is_flag=True, help="Print the plan, with each file's unit and noise, and write nothing.")
+@click.option("--report", type=click.Path(dir_okay=False), metavar="FILE.jsonl", help="Append a JSON line a file.")
+@click.option("--preview/--no-preview", help="Also write NAME.preview.png: before, after and ratio.")
+@options.quiet_flag
+@click.option(
+    "--show-config",
+    type=click.Path(),
+    metavar="OUTPUT",
+    is_eager=True,
+    expose_value=False,
+    callback=_show_config,
+    help="Print the config that made an earlier output, and exit.",
+)
+def denoise(inputs: tuple[str, ...], output: str, method: str, quiet: bool, **flags: Any) -> None:
+    """Remove noise from rasters. The unit and the noise are found from each band unless flags give them.
+
+    An INPUT is a file, a folder, a quoted glob, a zip or SAFE, a GDAL path, or - for a list on stdin.
+    Outputs that are up to date are skipped.
+
+    \b
+      gambid denoise scene.tif -o clean.tif
+      gambid denoise S1A_IW_GRDH.zip --calibrate sigma0 --out-unit db -o clean/
+      gambid denoise 'incoming/*.tif' -o clean/ --quiet --report night.jsonl
+    """
+    from gambid_cli.batch.jobs import plan_jobs
+    from gambid_cli.batch.progress import progress
+    from gambid_cli.batch.report import open_report
+    from gambid_cli.batch.runner import run_jobs
+    from gambid_cli.batch.settings import Settings
+
+    tuning = {name: flags[name] for name in _TUNING if flags[name] is not None}
+    if "dictionary" in tuning:
+        tuning["dictionary"] = os.path.abspath(tuning["dictionary"])
+    noise, resources = options.noise_options(flags), options.resources(flags)
+    settings = Settings(method, tuning, noise, options.read_options(flags), options.write_options(flags))
+    jobs = plan_jobs(inputs, output, settings, flags["preview"], flags["overwrite"], flags["dry_run"])
+
+    account = _Account(quiet)
+    with (
+        open_report(None if flags["dry_run"] else flags["report"], jobs) as report,
+        progress(len(jobs), quiet or not jobs) as bar,
+        closing(run_jobs(jobs, resources, flags["scheduler"], bar.advance)) as outcomes,
+    ):
+        for job, outcome in outcomes:
+            with bar.aside():
+                report.add(job, outcome)
+                account.add(job, outcome)
+    if report.error:
+        complain(f"{flags['report']}: the report is incomplete ({report.error.strerror}); check the free space")
+    click.get_current_context().exit(account.close() or int(bool(report.error)))
+
+
+class _Account:
+    """Tells the user of each file, and of the whole."""
+
+    def __init__(self, quiet: bool) -> None:
+        self.quiet = quiet
+        self.counts: Counter[str] = Counter()
+        self.usage_errors: Counter[str] = Counter()
+
+    def add(self, job: "Job", outcome: "Outcome") -> None:
+        self.counts[outcome.status] += 1
+        if outcome.is_usage_error:
+            self.usage_errors[outcome.reason] += 1
+        names = job.source if job.left_out else f"{job.source} -> {job.output}"
+        if outcome.status == "failed":
+            if self.usage_errors[outcome.reason] <= 1:
+                complain(outcome.reason)
+        elif job.dry_run:
+            verb = "skip" if outcome.status == "skipped" else "write"
+            click.echo(printable(f"{names}: would {verb} ({outcome.reason}); {outcome.summary}".removesuffix("; ")))
+        elif self.quiet:
+            return
+        elif outcome.status == "skipped":
+            say(f"{names}: skipped, {outcome.reason}")
+        else:
+            again = "" if outcome.reason in ("new", "--overwrite") else f"; redone, as {outcome.reason}"
+            speed = f", {outcome.pixels / outcome.seconds / 1e6:.3g} Mpx/s" if outcome.pixels else ""
+            say(f"{names}: {outcome.summary}{again}; {outcome.seconds:.2f} s{speed}")
+
+    def close(self) -> int:
+        """Gives the exit code."""
+        if self.counts.total() != 1 and not self.quiet:
+            say(", ".join(f"{count} {status}" for status, count in self.counts.items()) or "no input matches")
+        if not self.counts["failed"]:
+            return 0
+        return 2 if self.usage_errors.total() == self.counts["failed"] and not self.counts["done"] else 1
