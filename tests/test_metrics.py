@@ -170,7 +170,7 @@ def test_chosen_regions_lie_where_they_should(shore, looks, seed):
     regions = scores["regions"]
     assert np.ptp(naive.box(shore, *regions["flat"])) == 0
     assert scores["enl_noisy"] == approx(looks, rel=0.15)
-    assert [np.median(naive.box(shore, *box)) for box in regions["contrast"]] == [1, 10]
+    assert sorted(naive.box(shore, *box).mean() for box in regions["contrast"]) == [1, 10]
     assert len(regions["edges"]) >= 3
     assert all(62 <= col <= 65 for _, col in regions["edges"])
     assert regions["targets"] == [[100, 30]]

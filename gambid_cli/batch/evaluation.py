@@ -1,16 +1,16 @@
 """Scoring result files against clean and noisy files."""
 
-import json
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from gambid_cli.batch.inputs import find_inputs
 from gambid_cli.batch.inspection import inspect
-from gambid_cli.batch.pairing import Counterparts, FileBand, bands_of, paired
+from gambid_cli.batch.pairing import Counterparts, FileBand, bands_of, paired, recorded
+from gambid_cli.batch.records import SETTINGS_TAG
 from gambid_cli.batch.resources import Resources, Tiling
 from gambid_cli.batch.scoring import BYTES_PER_PIXEL, HALO, UNKNOWN, Baseline, Image, Scale, Survey, score
 from gambid_cli.errors import InputError, UsageError
@@ -106,7 +106,7 @@ class Evaluation:
                 **scores,
                 "result": path,
                 "band": (before or clean or band).label,
-                "method": _method(result),
+                "method": recorded(result, SETTINGS_TAG, "method"),
                 "reference": reference.path if reference else None,
                 "noisy": noisy.path if noisy else None,
                 "group": os.path.dirname(path) or ".",
@@ -176,9 +176,3 @@ def _opened(path: str, options: ReadOptions) -> Iterator[Source]:
             return
     with open_raster(path, options) as source:
         yield source
-
-
-def _method(source: Source) -> str | None:
-    with suppress(ValueError, KeyError, TypeError, RecursionError):
-        return str(json.loads(source.tags["GAMBID_SETTINGS"])["method"])
-    return None

@@ -1,8 +1,10 @@
 """Which file and band of the clean or noisy images goes with a result."""
 
+import json
 import os
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -13,6 +15,7 @@ from gambid_cli.batch.inputs import find_inputs
 from gambid_cli.batch.inspection import declared_unit, not_a_picture
 from gambid_cli.batch.sampling import read_sample
 from gambid_cli.batch.scoring import Image
+from gambid_cli.batch.synthesis import SETTINGS_TAG as SYNTH_TAG
 from gambid_cli.errors import InputError, UsageError
 from gambid_cli.rasters.labels import REASON_TAG, UNIT_TAG, unit_claims
 from gambid_cli.rasters.options import UNITS, Layer, Window
@@ -89,10 +92,18 @@ class FileBand:
     def image(self, unit: str, has_fill: bool = False) -> Image:
         header, stored = self.source.band(self.layer), Reading(self.source, self.layer, has_fill=has_fill)
         is_8_bit = header.dtype == "uint8" and (header.scale, header.offset) == (1, 0)
-        return Image(self.source.path, self.shape, unit, lambda tile: stored.read(Window(*tile)), is_8_bit)
+        is_grey = is_8_bit or (unit != "db" and recorded(self.source, SYNTH_TAG, "scene") not in (None, "sar"))
+        return Image(self.source.path, self.shape, unit, lambda tile: stored.read(Window(*tile)), is_grey)
 
     def _tag(self, name: str) -> str:
         return self.source.band(self.layer).tags.get(name) or self.source.tags.get(name, "")
+
+
+def recorded(source: Source, tag: str, key: str) -> str | None:
+    """One of the settings that a command of ours left in its output's tags."""
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
+        return str(json.loads(source.tags[tag])[key])
+    return None
 
 
 def bands_of(source: Source) -> list[FileBand]:

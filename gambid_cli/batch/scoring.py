@@ -32,7 +32,8 @@ class Image:
     unit: str
     read: Callable[[Tile], Pixels]
     """A fresh array of the values in `unit`, with NaN for nodata."""
-    is_8_bit: bool = False
+    is_grey: bool = False
+    """Whether the values are grey levels from 0 to 255."""
 
     def reader(self, unit: str = "intensity") -> Reader:
         """Reads any box, with NaN beyond the image. Values of an unknown unit stay as they are."""
@@ -58,13 +59,13 @@ class Scale:
 
     @classmethod
     def of(cls, reference: Image, tiling: Tiling, domain: str | None, peak: float | None) -> "Scale":
-        """By default, the reference's own unit, and 255 for 8 bits or else its range, counted from 0 unless in dB."""
+        """By default, the reference's unit, and 255 for grey levels or else its range, from 0 unless in dB."""
         if domain and reference.unit == UNKNOWN:
             raise InputError(
                 f"{reference.name}: its unit is unknown, so it cannot be turned into {domain}; give --unit"
             )
         domain = domain or reference.unit
-        if peak is None and reference.is_8_bit and domain == reference.unit:
+        if peak is None and reference.is_grey and domain == reference.unit:
             peak = 255.0
         if peak is None:
             parts = map(reference.reader(domain), tiling.tiles)
@@ -126,7 +127,7 @@ def score(
     reference, scale, noisy, survey = vars(baseline).values()
 
     def tile_sums(tile: Tile) -> dict[str, Any]:
-        sums = {}
+        sums: dict[str, Any] = {}
         if reference:
             halo, after, before = HALO, *_read_pair(result, reference, scale.domain, tile, HALO)
             sums |= fidelity.fidelity_sums(after, before, scale.peak)

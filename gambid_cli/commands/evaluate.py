@@ -27,7 +27,7 @@ _IMAGE_SUFFIXES = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".img", ".bin", ".j
 @click.option(
     "--peak",
     type=options.Number(above=0, auto=True),
-    help="Peak of PSNR and SSIM.  [default: 255 for an 8-bit reference, else its range]",
+    help="Peak of PSNR and SSIM.  [default: 255 for 8-bit grey levels, else the reference's range]",
 )
 @click.option("--domain", type=options.choice(*UNITS), help="Unit of PSNR and SSIM.  [default: the reference's]")
 @click.option("--regions", metavar="FILE.yaml", help="Where to measure ENL and CNR.  [default: chosen on NOISY]")

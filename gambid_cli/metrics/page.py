@@ -48,7 +48,7 @@ def html_page(rows: Sequence[Row], panels: Sequence[Sequence[Panel]]) -> str:
     scenes = report.grouped(rows, report.scene_of)
 
     body = []
-    if len(scenes) > 1 and len(summary := report.summarised(rows)) < len(rows):
+    if len(scenes) > 1 and 1 < len(summary := report.summarised(rows)) < len(rows):
         body += ["<h2>Ranking over all scenes</h2>", _table(_best_first(summary))]
     for scene in map(_best_first, scenes):
         body += [f"<h2>Ranking: {_text(_scene_name(scene[0], rows))}</h2>", _table(scene)]

@@ -16,6 +16,7 @@ _FLAT_SIDES = (32, 16, 8)
 _CELLS = 8
 _EDGES, _TARGETS, _SPACING = 10, 5, 16
 _EDGE_BLUR, _EDGE_REACH = 2.0, 6
+_SCATTERER_RATIO = 12
 _TARGET_RATIO = 20
 """Over its background. One-look speckle reaches it at two pixels in a billion."""
 
@@ -29,7 +30,7 @@ class _Area:
     @property
     def logs(self) -> Pixels:
         """Speckle is alike at any brightness in these. Unlike a logarithm, they allow zeros and negatives."""
-        return np.arcsinh(30 * self.pixels)
+        return np.arcsinh(4 * self.pixels)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class _Flat:
     box: Box
     structure: float
     level: float
+    variance: float
     roughness: float
 
 
@@ -46,12 +48,13 @@ def choose_regions(read: Reader, shape: tuple[int, int], given: Regions) -> Regi
         return given
     areas = _areas(read, shape)
     flats = next(filter(None, ([flat for area in areas for flat in _flats(area, side)] for side in _FLAT_SIDES)), [])
+    flattest = _flattest(flats) if flats else None
     slopes = [peak for area in areas for peak in _edge_peaks(area)]
     steepest = max((slope for slope, _ in slopes), default=0)  # In a scene of few edges, the rest are noise.
     chosen: dict[str, Any] = {
-        "flat": _flattest(flats).box if flats else (),
+        "flat": flattest.box if flattest else (),
         "edges": _strongest([peak for peak in slopes if peak[0] >= steepest / 2], _EDGES),
-        "contrast": _contrasting(flats) if flats else (),
+        "contrast": _contrasting(flattest, flats) if flattest else (),
         "targets": _strongest([peak for area in areas for peak in _target_peaks(area)], _TARGETS),
     }
     return replace(given, **{name: places for name, places in chosen.items() if getattr(given, name) is None})
@@ -81,7 +84,7 @@ def _without_constant_areas(pixels: Pixels) -> Pixels:
 
 
 def _flats(area: _Area, side: int) -> Iterator[_Flat]:
-    """Every valid box on a grid. Its structure is the share of its variance that lies between its 8x8 cells.
+    """Every valid box on a grid. Its structure is the variance between its 8x8 cells over that within them.
 
     The variance alone would not do: the boxes where it is lowest are those where the speckle happens to be weak.
     """
@@ -99,39 +102,41 @@ def _flats(area: _Area, side: int) -> Iterator[_Flat]:
     logs = area.logs
     cells = cell_means(logs)
     level = box_means(cells)
-    variance = box_means(cell_means(logs**2)) - level**2
+    within = box_means(cell_means(np.square(logs, dtype=np.float64)) - cells**2)
     between = box_means(cells**2) - level**2
     with np.errstate(all="ignore"):
         roughness = box_means(cell_means(area.pixels**2)) / box_means(cell_means(area.pixels)) ** 2
-    for at in zip(*np.nonzero((variance > 0) & np.isfinite(roughness)), strict=True):
+    for at in zip(*np.nonzero((within > 0) & np.isfinite(roughness)), strict=True):
         row, col = (start + 2 * cell * int(index) for start, index in zip(area.origin, at, strict=True))
-        yield _Flat((row, col, side, side), max(between[at], 0) / variance[at], level[at], roughness[at])
-
-
-def _level_enough(flats: list[_Flat], tolerance: float) -> list[_Flat]:
-    least = min(flat.structure for flat in flats)
-    return [flat for flat in flats if flat.structure <= tolerance * least]
+        yield _Flat(
+            (row, col, side, side), max(between[at], 0) / within[at], level[at], between[at] + within[at], roughness[at]
+        )
 
 
 def _flattest(flats: list[_Flat]) -> _Flat:
-    """Chance alone spreads the structure twofold. Within that, the median box has neither a target nor luck."""
-    candidates = sorted(_level_enough(flats, 2), key=lambda flat: flat.roughness)
-    return candidates[(len(candidates) - 1) // 2]
+    """Chance alone spreads the structure twofold. Within that, the lower quartile has neither texture nor luck."""
+    least = min(flat.structure for flat in flats)
+    candidates = sorted((flat for flat in flats if flat.structure <= 2 * least), key=lambda flat: flat.roughness)
+    return candidates[len(candidates) // 4]
 
 
-def _contrasting(flats: list[_Flat]) -> tuple[Box, ...]:
-    """The flattest boxes among the darkest tenth and among the brightest tenth of the fairly flat ones."""
-    candidates = sorted(_level_enough(flats, 3), key=lambda flat: flat.level)
-    tenth = -(-len(candidates) // 10)
-    dark, bright = _flattest(candidates[:tenth]).box, _flattest(candidates[-tenth:]).box
-    return (dark, bright) if max(abs(dark[0] - bright[0]), abs(dark[1] - bright[1])) >= dark[2] else ()
+def _contrasting(first: _Flat, flats: list[_Flat]) -> tuple[Box, ...]:
+    """The flat box and the one that stands out most from it. One that straddles an edge varies too much to win."""
+    second = max(flats, key=lambda flat: (flat.level - first.level) ** 2 / (flat.variance + first.variance))
+    return (first.box, second.box) if second is not first else ()
 
 
 def _edge_peaks(area: _Area) -> Iterator[tuple[float, Point]]:
-    # The median removes point targets, whose flanks are steeper than any boundary.
+    """Boundaries between areas. Point targets are steeper, and would swamp the mean deviation of the edges."""
     logs = ndimage.median_filter(np.nan_to_num(area.logs), 3)
     slope = ndimage.gaussian_gradient_magnitude(logs, _EDGE_BLUR)
-    return _peaks(area, slope, _EDGE_REACH, 0)
+    magnitudes = np.abs(np.nan_to_num(area.pixels))
+    # Beside a boundary, the bright side fills the upper quartile of the neighbourhood.
+    bright_side = ndimage.percentile_filter(magnitudes[::4, ::4], 75, 7).repeat(4, axis=0).repeat(4, axis=1)
+    is_scatterer = magnitudes > _SCATTERER_RATIO * bright_side[: slope.shape[0], : slope.shape[1]]
+    peaks = _peaks(area, slope, _EDGE_REACH, 0)
+    near_scatterer = ndimage.maximum_filter(is_scatterer, 2 * _EDGE_REACH - 3)
+    return (peak for peak in peaks if not near_scatterer[tuple(np.subtract(peak[1], area.origin))])
 
 
 def _target_peaks(area: _Area) -> Iterator[tuple[float, Point]]:

@@ -41,13 +41,13 @@ class Regions:
     def check(self, shape: tuple[int, int], read: Reader) -> None:
         for name, places in asdict(self).items():
             for place in [places] if name == "flat" and places else places or ():
-                box = row, col, height, width = (*place, 1, 1)[:4]
+                row, col, height, width = (*place, 1, 1)[:4]
                 if min(row, col) < 0 or row + height > shape[0] or col + width > shape[1]:
                     raise InputError(
                         f"the region {name}: {list(place)} lies outside the image of {shape[0]} rows and {shape[1]} "
                         "columns; rows come first, and count from 0"
                     )
-                if not _moments(read, box).count:
+                if not _moments(read, (row, col, height, width)).count:
                     raise InputError(f"the region {name}: {list(place)} holds only nodata; move it")
 
 
@@ -59,7 +59,7 @@ def region_scores(read: Reader, regions: Regions) -> dict[str, float]:
     targets = [_around(read, point, BACKGROUND_RADIUS) for point in regions.targets or ()]
     edge_deviation = _mean(math.sqrt(Moments.of(patch, patch).variance) for patch in edges)
     return {
-        "flat_level": level,
+        "flat_mean": level,
         "enl": quotient(level**2, variance),
         "cnr": quotient(edge_deviation, math.sqrt(variance)),
         "cnr_two_region": _two_region_cnr(read, *regions.contrast) if regions.contrast else math.nan,
@@ -70,13 +70,13 @@ def region_scores(read: Reader, regions: Regions) -> dict[str, float]:
 
 def compared(after: dict[str, float], before: dict[str, float]) -> dict[str, float]:
     """A result's region scores beside the noisy image's."""
-    scores = {}
-    for name in ("enl", "cnr", "cnr_two_region"):
+    scores: dict[str, float] = {}
+    for name in ("flat_mean", "enl", "cnr", "cnr_two_region"):
         scores |= {name: after[name], f"{name}_noisy": before[name]}
     for name in ("target_contrast", "target_background"):
         level = after[f"{name}_db"]
         scores |= {f"{name}_db": level, f"{name}_change_db": level - before[f"{name}_db"]}
-    return scores | {"flat_bias_db": decibels(after["flat_level"], before["flat_level"])}
+    return scores | {"flat_bias_db": decibels(after["flat_mean"], before["flat_mean"])}
 
 
 def _moments(read: Reader, box: Box) -> Moments:

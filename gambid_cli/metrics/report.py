@@ -23,6 +23,8 @@ SCORES = {
     "ms_ssim": Score("Structural similarity over five scales", 4),
     "edge_preservation": Score("Correlation between the Laplacians of the result and the reference", 3),
     "mse": Score("Mean squared error against the reference", None, False),
+    "flat_mean_noisy": Score("Mean intensity of the flat region, before", None, False),
+    "flat_mean": Score("Mean intensity of the flat region, after", None, False),
     "enl_noisy": Score("Equivalent number of looks of the flat region, before", 2),
     "enl": Score("Equivalent number of looks of the flat region, after. Blur raises it too", 1),
     "cnr_noisy": Score("The same as cnr, before", 2),
@@ -42,6 +44,8 @@ SCORES = {
     "target_background_db": Score("Point targets against their background, in dB", 2, False),
     "target_background_change_db": Score("Change in point targets against their background, in dB", 2, False),
 }
+_UNLIKELY_BIAS_DB = 5
+_BRIEF_SPREADS = ("psnr", "ssim", "ms_ssim", "enl", "ratio_error")
 MEASURES = [*SCORES, "unit", "domain", "peak", "ssim_window", "pixels", "regions"]
 """What is known of one pair of images, wherever they came from."""
 COLUMNS = ["result", "band", "method", "rank", *MEASURES, "reference", "noisy", "group"]
@@ -102,7 +106,8 @@ def summarised(rows: Sequence[Row]) -> list[Row]:
         for name in ("unit", "domain", "peak", "ssim_window"):
             line[name] = group[0][name] if all(row[name] == group[0][name] for row in group) else "varies"
         summary.append(line)
-    rank_within(summary, lambda row: row["band"])
+    if len({line["count"] for line in summary}) == 1:  # Means over different scenes cannot be ranked.
+        rank_within(summary, lambda row: row["band"])
     return list(summary)
 
 
@@ -117,7 +122,7 @@ def brief_columns(rows: Sequence[Row]) -> list[str]:
     """The columns that say something about these rows."""
     wanted = ["result" if "result" in rows[0] else "group", "band", "count", "rank"]
     for name, score in SCORES.items():
-        wanted += [name, f"{name}_std"] if score.in_brief else []
+        wanted += [name] * score.in_brief + [f"{name}_std"] * (name in _BRIEF_SPREADS)
     if len({row["band"] for row in rows}) == 1:
         wanted.remove("band")
     if all(row["rank"] == 1 for row in rows):
@@ -142,6 +147,8 @@ def notes(rows: Sequence[Row]) -> list[str]:
             places = ", ".join(f"{name}: {to_json(value)}" for name, value in first["regions"].items())
             scene = f" of {first['noisy']}, band {first['band']}" if first["noisy"] else ""
             lines.append(f"Regions{scene}: {{{places}}}")
+    if any(_is_known(row["bias_db"]) and abs(row["bias_db"]) > _UNLIKELY_BIAS_DB for row in rows):
+        lines.append(f"A bias above {_UNLIKELY_BIAS_DB} dB suggests that a result is in another unit than its input.")
     if any((row["rank"] or 0) > 1 for row in rows):
         lines.append(f"Ranked by {ranking_score(rows)}.")
     return list(dict.fromkeys(lines))

@@ -1,0 +1,2 @@
+# The default, which is told nothing about the noise.
+method: gambid

@@ -1,0 +1,5 @@
+# Table 4.2: on the image itself, with no logarithm. Sigma is measured on the flat area.
+method: genlik
+window: 5
+noise: gaussian
+correlation: 0
