@@ -1,36 +1,29 @@
 """Denoising one file: inspect it, send its tiles through the threads, and account for each band."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from gambid_cli.batch.filtering import Balance, Plane
+from gambid_cli.batch.filtering import Balance, Filtered
 from gambid_cli.batch.inspection import Inspection, inspect
 from gambid_cli.batch.jobs import Job, Outcome, preview_of
-from gambid_cli.batch.pool import in_order
+from gambid_cli.batch.layers import filter_layers
 from gambid_cli.batch.preview import Preview
 from gambid_cli.batch.records import Record, as_tags
-from gambid_cli.batch.resources import Resources, Tiling
+from gambid_cli.batch.resources import Resources
 from gambid_cli.batch.seal import is_intact, seal
-from gambid_cli.batch.settings import Settings
 from gambid_cli.batch.tiles import Tile
-from gambid_cli.errors import InputError
-from gambid_cli.methods.table import METHODS
-from gambid_cli.rasters.options import Layer, Window
+from gambid_cli.rasters.options import Window
 from gambid_cli.rasters.sink import FLOOR_DB, ResultSink, create_like
-from gambid_cli.rasters.source import Source, gdal_session
+from gambid_cli.rasters.source import Source
 from gambid_cli.rasters.staging import staged
 
 Advance = Callable[[float], None]
 """Is told each share of the file that has been done."""
 
 _DESCRIBED_BANDS = 4
-_BANDS_AT_ONCE = 16
 
 
 def describe_file(job: Job, source: Source) -> Outcome:
@@ -49,9 +42,16 @@ def denoise_file(
     filtered = [each for each in found if not each.copied]
     first = filtered[0] if filtered and job.preview else None
     previews = {first.layer: Preview(first.shape, first.noise.is_speckle)} if first and first.noise else {}
+    pixels = sum(math.prod(each.shape) for each in filtered)
+
+    def store(layer: Inspection, tile: Tile, result: Filtered) -> None:
+        if layer.layer in previews:
+            previews[layer.layer].add(tile.origin, result.before, result.after)
+        sink.write(layer.layer, Window(*tile), result.after)
+        advance(tile.pixels / pixels)
 
     def finish(draft: Path) -> None:
-        seal(draft)
+        seal(draft, resources.cores)
         last_check()
         if (old := preview_of(job.output)).is_file() and is_intact(old):
             old.unlink()  # It shows the result that is being replaced.
@@ -60,7 +60,7 @@ def denoise_file(
     tags = as_tags(record, list(map(_entry, found)))
     readings = [each.reading for each in found]
     with create_like(source, job.output, readings, options, tags=tags, finish=finish) as sink:
-        balances = _filter_layers(filtered, job.settings, sink, resources, advance, previews)
+        balances = filter_layers(filtered, job.settings, resources, store)
     if job.preview and previews:
         with staged(job.preview) as draft:
             draft.write_bytes(next(iter(previews.values())).png())
@@ -68,79 +68,7 @@ def denoise_file(
 
     entries = [_entry(each) | _measures(each, balances.get(each.layer), sink) for each in found]
     summary = _summary(found, [each.describe() + _in_words(entry) for each, entry in zip(found, entries, strict=True)])
-    return Outcome("done", bands=entries, summary=summary, pixels=sum(math.prod(each.shape) for each in filtered))
-
-
-def _filter_layers(
-    layers: Sequence[Inspection],
-    settings: Settings,
-    sink: ResultSink,
-    resources: Resources,
-    advance: Advance,
-    previews: dict[Layer, Preview],
-) -> dict[Layer, Balance]:
-    """Each thread reads, filters and writes its own tile, so the three overlap and no pixels wait in a queue."""
-    balances: dict[Layer, Balance] = defaultdict(Balance)
-    pixels = sum(math.prod(each.shape) for each in layers)
-    tuning = _with_dictionary(settings)
-
-    def prepare(layer: Inspection) -> Plane:
-        band = layer.band
-        assert band is not None and layer.noise is not None
-        method = METHODS[settings.method].prepare(replace(band, shape=layer.shape), tuning)
-        return Plane(lambda tile: layer.read(Window(*tile)), layer.shape, layer.noise, method)
-
-    def work(task: tuple[Inspection, Plane, Tile]) -> tuple[Layer, Balance]:
-        layer, plane, tile = task
-        before, after, balance = plane.filter(tile)
-        if math.isnan(balance.after) and not math.isnan(balance.before):
-            raise InputError(f"{layer.name}: {settings.method} gave no number for valid pixels; try another --method")
-        if layer.layer in previews:
-            previews[layer.layer].add(tile.origin, before, after)
-        sink.write(layer.layer, Window(*tile), after)
-        advance(tile.pixels / pixels)
-        return layer.layer, balance
-
-    for group in _groups(layers):
-        planes = list(map(prepare, group))
-        tiling = _tiling(planes, group[0].reading.source, resources)
-        # Bands take turns within a tile, since a file may keep them in the same blocks.
-        tasks = ((layer, plane, tile) for tile in tiling.tiles for layer, plane in zip(group, planes, strict=True))
-        with ExitStack() as stack:
-            stack.enter_context(gdal_session(tiling.cache_bytes))
-            for layer, balance in stack.enter_context(closing(in_order(work, tasks, tiling.threads, ahead=8))):
-                balances[layer] += balance
-    return balances
-
-
-def _groups(layers: Sequence[Inspection]) -> Iterator[list[Inspection]]:
-    """Layers of one shape that are filtered together: the bands of a page, or several small pages."""
-    for _, alike in groupby(layers, lambda each: (each.shape, math.prod(each.shape) > 1 << 20 and each.layer.page)):
-        run = list(alike)
-        yield from (run[start : start + _BANDS_AT_ONCE] for start in range(0, len(run), _BANDS_AT_ONCE))
-
-
-def _tiling(planes: Sequence[Plane], source: Source, resources: Resources) -> Tiling:
-    methods = [plane.method for plane in planes]
-    apart = 1 if source.structure.get("INTERLEAVE") == "PIXEL" else len(planes)
-    return resources.tiling(
-        planes[0].shape,
-        max(method.halo for method in methods),
-        max(method.bytes_per_pixel for method in methods),
-        lambda rows: apart * source.cache_bytes(rows),
-        len(planes),
-        methods[0].largest_tile,
-    )
-
-
-def _with_dictionary(settings: Settings) -> dict[str, Any]:
-    """Methods see arrays, not files."""
-    tuning = dict(settings.tuning)
-    if "dictionary" in tuning:
-        from gambid_cli.batch.templates import read_dictionary
-
-        tuning["dictionary"] = read_dictionary(tuning["dictionary"])
-    return tuning
+    return Outcome("done", bands=entries, summary=summary, pixels=pixels)
 
 
 def _entry(layer: Inspection) -> dict[str, Any]:

@@ -10,18 +10,21 @@ import zlib
 from pathlib import Path
 from typing import BinaryIO
 
+from gambid_cli.batch.pool import in_order
+
 _NAME = b"gambid seal 1 "
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 _STAMP = 1_000_000
 """The checksum also sets the last six digits of the file's time in nanoseconds, which any write changes."""
-_CHUNK = 1 << 20
+_CHUNK = 1 << 21
 
 
-def seal(path: Path) -> None:
+def seal(path: Path, threads: int = 1) -> None:
     with open(path, "r+b") as file:
         is_png = _is_png(file)
         length = file.seek(0, os.SEEK_END) - is_png * len(_PNG_END)
-        checksum = _checksum(file, length)
+        checksum = _checksum(file, length, threads)
+        file.seek(length)
         file.write(_ending(checksum, is_png))
     status = path.stat()
     try:
@@ -55,10 +58,11 @@ def _ending(checksum: int, is_png: bool) -> bytes:
     return struct.pack(">I", len(content)) + chunk + struct.pack(">I", zlib.crc32(chunk)) + _PNG_END
 
 
-def _checksum(file: BinaryIO, length: int) -> int:
-    """Of the first `length` bytes, after which the file is left."""
-    file.seek(0)
-    checksum = 0
-    for start in range(0, length, _CHUNK):
-        checksum = zlib.crc32(file.read(min(_CHUNK, length - start)), checksum)
-    return checksum
+def _checksum(file: BinaryIO, length: int, threads: int = 1) -> int:
+    """Of the first `length` bytes: the CRC of their chunks' CRCs, so that threads can share the work."""
+
+    def of_chunk(start: int) -> bytes:
+        return zlib.crc32(os.pread(file.fileno(), min(_CHUNK, length - start), start)).to_bytes(4)
+
+    starts = range(0, length, _CHUNK)
+    return zlib.crc32(b"".join(in_order(of_chunk, starts, min(threads, len(starts) // 4, 8), ahead=8)))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from gambid_cli.errors import UsageError
 from gambid_cli.methods.table import DEFAULT_METHOD, METHODS
 from gambid_cli.noise.options import NoiseOptions
 from gambid_cli.rasters.options import ReadOptions, WriteOptions
@@ -19,6 +20,8 @@ class Settings:
     write: WriteOptions = field(default_factory=WriteOptions)
 
     def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise UsageError(f"unknown method {self.method!r}; choose from {', '.join(METHODS)}")
         METHODS[self.method].check(self.method, self.tuning)
 
     def as_flags(self) -> dict[str, Any]:

@@ -1,0 +1,97 @@
+"""Denoising an array. It goes the way of a file, so the two give the same pixels."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import numpy as np
+import rasterio
+from numpy.typing import ArrayLike
+
+from gambid_cli.arrays import Pixels
+from gambid_cli.batch.array_noise import _as_pixels
+from gambid_cli.batch.filtering import Filtered
+from gambid_cli.batch.inspection import Inspection, inspect
+from gambid_cli.batch.layers import filter_layers
+from gambid_cli.batch.resources import Resources
+from gambid_cli.batch.settings import Settings
+from gambid_cli.batch.tiles import Tile
+from gambid_cli.errors import InputError, UsageError
+from gambid_cli.methods.table import DEFAULT_METHOD
+from gambid_cli.noise.options import NoiseOptions, correlation_pair
+from gambid_cli.rasters.options import UNITS, ReadOptions
+from gambid_cli.rasters.sink import FLOOR_DB
+from gambid_cli.rasters.source import Source
+from gambid_cli.rasters.units import convert
+
+
+def denoise(
+    image: ArrayLike,
+    *,
+    method: str = DEFAULT_METHOD,
+    unit: str = "auto",
+    nodata: float | None = None,
+    noise: str = "auto",
+    looks: float | None = None,
+    sigma: float | None = None,
+    gain: float | None = None,
+    correlation: float | tuple[float, float] | None = None,
+    refine: Literal["none", "wiener"] | None = None,
+    samples: int | None = None,
+    patch: int | None = None,
+    window: int | None = None,
+    strength: float | None = None,
+    seed: int | None = None,
+    criterion: str | None = None,
+    dictionary: ArrayLike | os.PathLike[str] | None = None,
+    atoms: int | None = None,
+    threads: int | None = None,
+    tile: int | None = None,
+) -> Pixels:
+    """Remove noise from an image. The keywords are `gambid denoise`'s flags, and what is left out is estimated.
+
+    The last two axes are rows and columns; any others hold bands, each filtered alone. The result is a new float32
+    array in the image's unit, or intensity if the image is complex. NaN and masked pixels come out as NaN; they,
+    `nodata` and solid zero fill carry no weight.
+    """
+    if unit not in ("auto", *UNITS):
+        raise UsageError(f"unknown unit {unit!r}; choose from auto, {', '.join(UNITS)}")
+    if np.iscomplexobj(image) and unit not in ("auto", "intensity"):
+        raise UsageError(f"the image is complex, not {unit}; leave out the unit")
+    if dictionary is not None:
+        dictionary = os.fspath(dictionary) if isinstance(dictionary, str | os.PathLike) else _as_pixels(dictionary)
+    tuning = {"refine": refine, "samples": samples, "patch": patch, "window": window, "strength": strength}
+    tuning |= {"seed": seed, "criterion": criterion, "dictionary": dictionary, "atoms": atoms}
+    settings = Settings(
+        method,
+        {name: value for name, value in tuning.items() if value is not None},
+        NoiseOptions(noise, looks, sigma, gain, None if correlation is None else correlation_pair(correlation)),
+        ReadOptions("intensity" if np.iscomplexobj(image) else None if unit == "auto" else unit, nodata),
+    )
+    resources = Resources(threads, tile=tile)
+
+    result = np.array(_as_pixels(image), order="C")
+    if result.ndim == 3 and result.shape[2] <= 4 < result.shape[0]:
+        raise InputError(f"the shape {result.shape} has its channels last; pass numpy.moveaxis(image, -1, 0)")
+    bands = result.reshape(-1, *result.shape[-2:])
+
+    def store(layer: Inspection, tile: Tile, filtered: Filtered) -> None:
+        values, reading = filtered.after, layer.reading
+        if reading.unit != "unknown":
+            power = reading.level**2 if reading.linear == "amplitude" else reading.level
+            values = convert(values, reading.linear, reading.unit, max(power * 10 ** (FLOOR_DB / 10), 1e-37))
+        valid = filtered.balance.valid == tile.pixels or ~np.isnan(filtered.before)
+        np.copyto(bands[layer.layer.band - 1, tile.rows, tile.cols], values, where=valid)
+
+    with _in_memory(bands, settings.read) as source:
+        filter_layers([each for each in inspect(source, settings.noise) if not each.copied], settings, resources, store)
+    return result
+
+
+@contextmanager
+def _in_memory(bands: Pixels, options: ReadOptions) -> Iterator[Source]:
+    count, height, width = bands.shape
+    with rasterio.open("", "w+", driver="MEM", width=width, height=height, count=count, dtype="float32") as dataset:
+        dataset.write(bands)
+        yield Source("the image", dataset, options)
