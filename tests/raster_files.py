@@ -1,5 +1,8 @@
 """Small rasters for tests, and a pass through the raster layer with a filter of the test's choice."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import rasterio
 from affine import Affine
@@ -62,3 +65,35 @@ def rewrite(path, target=None, change=lambda pixels: pixels, read=None, noise=No
 
 def halve(pixels):
     return pixels / 2
+
+
+COUNTS = np.sqrt(speckled(level=4e4)).astype(np.uint16)
+LINES, PIXELS = [-5, 40, 130], [0, 40, 80, 127]
+TABLE = np.random.default_rng(0).uniform(400, 700, (3, 4))
+MEASUREMENTS = [f"s1a-iw-grd-{polarisation}-20240101t000000-001.tiff" for polarisation in ("vh", "vv")]
+
+
+def make_safe(folder, form):
+    """A Sentinel-1 product in miniature, as a "folder" or a "zip"."""
+    safe = folder / "S1A_IW_GRDH.SAFE"
+    save(safe / "preview/quick-look.png", COUNTS, driver="PNG")
+    (safe / "manifest.safe").touch()
+    vectors = "".join(
+        f'<calibrationVector><line>{line}</line><pixel count="4">{" ".join(map(str, PIXELS))}</pixel>'
+        + "".join(
+            f'<{key} count="4">{" ".join(f"{value:e}" for value in factor * row)}</{key}>'
+            for key, factor in {"sigmaNought": 1, "betaNought": 0.7, "gamma": 0.9, "dn": 5}.items()
+        )
+        + "</calibrationVector>"
+        for line, row in zip(LINES, TABLE, strict=True)
+    )
+    for name in MEASUREMENTS:
+        save(safe / "measurement" / name, COUNTS, blockysize=1)
+        table = safe / f"annotation/calibration/calibration-{Path(name).stem}.xml"
+        table.parent.mkdir(parents=True, exist_ok=True)
+        table.write_text(f"<calibration><calibrationVectorList>{vectors}</calibrationVectorList></calibration>")
+    if form == "folder":
+        return str(safe)
+    archive = shutil.make_archive(str(folder / "S1A_IW_GRDH"), "zip", folder, safe.name)
+    shutil.rmtree(safe)
+    return archive

@@ -1,5 +1,4 @@
 import io
-import shutil
 import zipfile
 from pathlib import Path
 
@@ -12,12 +11,7 @@ from gambid_cli.batch.inputs import find_inputs, identify, pair_outputs
 from gambid_cli.errors import InputError, UsageError
 from gambid_cli.rasters.options import Window
 from gambid_cli.rasters.source import read_tags
-from tests.raster_files import inspected, load, rewrite, save, speckled
-
-COUNTS = np.sqrt(speckled(level=4e4)).astype(np.uint16)
-LINES, PIXELS = [-5, 40, 130], [0, 40, 80, 127]
-TABLE = np.random.default_rng(0).uniform(400, 700, (3, 4))
-MEASUREMENTS = [f"s1a-iw-grd-{polarisation}-20240101t000000-001.tiff" for polarisation in ("vh", "vv")]
+from tests.raster_files import COUNTS, LINES, MEASUREMENTS, PIXELS, TABLE, inspected, load, make_safe, rewrite
 
 
 @pytest.fixture(autouse=True)
@@ -34,30 +28,6 @@ def touch(*names):
 def outputs(*names, output="out/", stdin=""):
     pairs = pair_outputs(find_inputs(names, output, io.StringIO(stdin, newline="")), output)
     return [str(target) for item, target in pairs if not item.left_out]
-
-
-def make_safe(form):
-    safe = Path("S1A_IW_GRDH.SAFE")
-    touch(safe / "manifest.safe", safe / "preview/quick-look.png")
-    vectors = "".join(
-        f'<calibrationVector><line>{line}</line><pixel count="4">{" ".join(map(str, PIXELS))}</pixel>'
-        + "".join(
-            f'<{key} count="4">{" ".join(f"{value:e}" for value in factor * row)}</{key}>'
-            for key, factor in {"sigmaNought": 1, "betaNought": 0.7, "gamma": 0.9, "dn": 5}.items()
-        )
-        + "</calibrationVector>"
-        for line, row in zip(LINES, TABLE, strict=True)
-    )
-    for name in MEASUREMENTS:
-        save(safe / "measurement" / name, COUNTS, blockysize=1)
-        table = safe / f"annotation/calibration/calibration-{Path(name).stem}.xml"
-        touch(table)
-        table.write_text(f"<calibration><calibrationVectorList>{vectors}</calibrationVectorList></calibration>")
-    if form == "folder":
-        return str(safe)
-    archive = shutil.make_archive("S1A_IW_GRDH", "zip", ".", safe)
-    shutil.rmtree(safe)
-    return archive
 
 
 def test_outputs_keep_their_names_and_a_folder_becomes_a_subfolder():
@@ -125,7 +95,7 @@ def test_an_archive_cannot_place_an_output_elsewhere():
 
 
 def test_a_member_of_an_archive_is_identified_by_the_archive():
-    archive = Path(make_safe("zip"))
+    archive = Path(make_safe(Path(), "zip"))
     member = f"S1A_IW_GRDH.SAFE/measurement/{MEASUREMENTS[0]}"
     status = archive.stat()
     for name in (f"/vsizip/{archive.name}/{member}", f"/vsizip/{{{archive}}}/{member}"):
@@ -135,7 +105,7 @@ def test_a_member_of_an_archive_is_identified_by_the_archive():
 
 @pytest.mark.parametrize("form", ["folder", "zip"])
 def test_a_safe_gives_its_measurements_labelled_uncalibrated(form):
-    safe = make_safe(form)
+    safe = make_safe(Path(), form)
     assert outputs(safe) == [f"out/S1A_IW_GRDH/{name}" for name in MEASUREMENTS]
     path = find_inputs([safe])[0].path
     assert "uncalibrated" in inspected(path)[0].describe()
@@ -146,7 +116,7 @@ def test_a_safe_gives_its_measurements_labelled_uncalibrated(form):
     ("form", "quantity", "factor"), [("zip", "sigma0", 1), ("folder", "gamma0", 0.9), ("zip", "beta0", 0.7)]
 )
 def test_calibration_divides_power_by_the_interpolated_table(form, quantity, factor):
-    path = find_inputs([make_safe(form)])[0].path
+    path = find_inputs([make_safe(Path(), form)])[0].path
     table = RegularGridInterpolator((LINES, PIXELS), factor * TABLE)(tuple(np.indices(COUNTS.shape)))
     result = rewrite(path, Path("a.tif"), read={"calibrate": quantity, "crop": Window(7, 9, 89, 119)}, unit="db")
     assert_allclose(load(result), 10 * np.log10((COUNTS / table) ** 2)[7:, 9:], atol=1e-4)
@@ -157,7 +127,7 @@ def test_calibration_divides_power_by_the_interpolated_table(form, quantity, fac
     ("text", "cause"), [(None, "whole SAFE"), ("<calibration>", "not a usable"), ("<a/>", "missing")]
 )
 def test_a_missing_or_broken_table_is_named(text, cause):
-    path = find_inputs([make_safe("folder")])[0].path
+    path = find_inputs([make_safe(Path(), "folder")])[0].path
     for table in Path().rglob("calibration-*.xml"):
         table.write_text(text) if text else table.unlink()
     with pytest.raises(InputError, match=cause):
