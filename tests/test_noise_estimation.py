@@ -138,6 +138,27 @@ def test_a_body_against_air_is_rician():
     assert (noise.law, noise.sigma) == ("rician", pytest.approx(12, rel=0.03))
 
 
+def test_anatomy_seen_through_many_coils_is_not_speckle():
+    rng, (rows, cols) = np.random.default_rng(0), np.indices((96, 96)) - 48
+    body = (np.hypot(rows, cols) < 36) * 16 * (1 + ndimage.gaussian_filter(rng.normal(size=(96, 96)), 0.8) * 0.8)
+    image = np.sqrt(rng.noncentral_chisquare(16, body**2))
+    assert estimate_noise(image).variance.at(16.0) == pytest.approx(0.75, rel=0.5)
+    assert estimate_noise(image, noise="rician").sigma == pytest.approx(0.85, rel=0.25)
+
+
+def test_calm_sea_beside_rough_land_is_still_speckle():
+    land = np.where(np.arange(256) < 150, 10, scene("dead-leaves", 256) ** 2 / 50 + 30)
+    assert unit_from_values(np.sqrt(land * speckle(SHAPE, 1, 0.35))) == "amplitude"
+    assert estimate_noise(np.sqrt(land * speckle(SHAPE, 4.4, 0.6))).law == "gamma"
+
+
+@pytest.mark.parametrize("sigma", [0.001, 0.002])
+def test_correlated_speckle_beside_white_noise_is_still_speckle(sigma):
+    assert estimate_noise(synthesize(shore(), looks=20, sigma=sigma, correlation=0.7).clip(0)).looks == pytest.approx(
+        20, rel=0.2
+    )
+
+
 def test_coarse_grain_in_an_8_bit_picture_is_ultrasound():
     grain = ndimage.gaussian_filter(np.log(speckle(SHAPE, 1, (0.8, 0.9))), (1.5, 2.5))
     noise = estimate(np.round(90 + 30 * grain))

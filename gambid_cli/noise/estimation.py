@@ -11,7 +11,7 @@ from gambid_cli.noise.levels import Levels, Terms
 from gambid_cli.noise.looks import measure_looks
 from gambid_cli.noise.model import Noise
 from gambid_cli.noise.options import PARAMETERS, NoiseOptions
-from gambid_cli.noise.rician import sigma_from_air, sigma_from_levels
+from gambid_cli.noise.rician import air_of_many_coils, sigma_from_air, sigma_from_levels
 from gambid_cli.noise.spectrum import HIGHEST_CORRELATION, Spectrum
 
 _BLIND = NoiseOptions()
@@ -75,6 +75,9 @@ def examine(sample: np.ndarray, options: NoiseOptions = _BLIND, by_distribution:
             return Findings("rician", Terms(constant=sigma**2), blocks, levels.spectrum)
 
     law, terms, _ = choose_law(levels, options, undershoot_of(sample), by_distribution)
+    if terms.speckle and options == _BLIND and (air := air_of_many_coils(blocks)):
+        levels = Levels.of(air)
+        return Findings("gaussian", choose_law(levels, NoiseOptions("gaussian"), 0).terms, air, levels.spectrum)
     speckled = terms.speckle * blocks.mean_square > 0.9 * (1 + terms.speckle) * levels.expected(terms)
     speckled &= blocks["not_positive"] < 0.02
     if speckled.mean() < 0.25:

@@ -85,14 +85,15 @@ def _fit_terms(columns: np.ndarray, errors: np.ndarray, terms: np.ndarray) -> fl
         lowest[i] = 0.0 if free[i] else terms[i] * shrink
     values, misfit = lowest.copy(), 0.0
     for i in range(3):
-        # Start each term at the most that it could be alone, which the lowest blocks decide.
+        # Start each term at what it would be alone.
         if free[i]:
             first, second = 0.0, 1e-300
             for block in range(blocks):
                 first += columns[i, block] / errors[1, block] ** 2
                 second += (columns[i, block] / errors[1, block]) ** 2
             values[i] = first / second
-    for step in range(11):
+    for _ in range(10):
+        before = misfit
         normal, target, misfit = np.zeros((3, 3)), np.zeros(3), 0.0
         for block in range(blocks):
             law = max(
@@ -101,14 +102,14 @@ def _fit_terms(columns: np.ndarray, errors: np.ndarray, terms: np.ndarray) -> fl
             gap = -np.log(law)
             error = errors[int(gap > 0), block]
             weight = 1 / ((error * error + gap * gap / TAIL) * law * law)
-            if step == 10:
-                misfit += (TAIL + 1) * np.log(1 + (gap / error) ** 2 / TAIL)
+            misfit += (TAIL + 1) * np.log(1 + (gap / error) ** 2 / TAIL)
             for i in range(3):
                 target[i] += weight * columns[i, block] * law * max(1 + gap, 0.1)
                 for j in range(3):
                     normal[i, j] += weight * columns[i, block] * columns[j, block] * free[i]
-        if step < 10:
-            values = solve_bounded(normal, target, lowest)
+        if abs(before - misfit) < 0.5 + 0.005 * misfit:
+            break
+        values = solve_bounded(normal, target, lowest)
     if free[0]:
         shrink = 1 - min(values[0], 0.95)
     for i in range(3):
