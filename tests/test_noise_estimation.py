@@ -26,7 +26,7 @@ from gambid_cli.noise.sampling import sample_windows, take_sample
 from gambid_cli.noise.scenes import scene
 from gambid_cli.noise.simulation import speckle
 from gambid_cli.noise.spectrum import fit_spectrum
-from gambid_cli.noise.unit import unit_from_values
+from gambid_cli.noise.unit import unit_and_noise, unit_from_values
 from tests.naive import noise as naive
 
 SHAPE = (256, 256)
@@ -259,6 +259,7 @@ UNITS = {
 def test_the_unit_is_told_from_the_values(unit, looks, correlation):
     stored = UNITS[unit](photograph() ** 2 * speckle(SHAPE, looks, correlation))
     assert unit_from_values(stored) == unit.split()[-1]
+    assert unit_and_noise(stored)[1] == estimate(stored)
     assert estimate_noise(stored).looks == pytest.approx(looks, rel=0.1)
 
 

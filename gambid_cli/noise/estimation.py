@@ -36,7 +36,10 @@ class Findings(NamedTuple):
 def estimate(sample: np.ndarray, options: NoiseOptions = _BLIND) -> Noise:
     """The simplest law that fits linear values, as (blocks, rows, columns), with what `options` gives held fixed."""
     all_given = all(getattr(options, name) is not None for name in (*PARAMETERS[options.law], "correlation"))
-    findings = None if all_given else examine(sample, options)
+    return noise_of(None if all_given else examine(sample, options), options)
+
+
+def noise_of(findings: Findings | None, options: NoiseOptions = _BLIND) -> Noise:
     if findings is None or not any(findings.terms):
         return _as_given(options)
     law, terms = findings.law, findings.terms

@@ -56,7 +56,9 @@ class Levels:
         chance = 2 * np.square(probes[:, 0] * spectrum.noise).sum()
         below = chance * np.maximum(blocks["kurtosis"] / 3, 1) + MODEL_ERROR**2
         above = below + (TEXTURE_LEAK * np.maximum(coarse / noise - 1, 0)) ** 2
-        noise *= blocks["variance"] / (1 + probes[:, 0] @ spectrum.texture)
+        # White noise is probed at the highest frequencies, where real texture is weaker than its model.
+        leak = probes[:, 0] @ spectrum.texture * min(0.25 + sum(spectrum.correlation), 1)
+        noise *= blocks["variance"] / (1 + leak)
         return cls(blocks, spectrum, noise, np.sqrt([below, above]), (below / above) ** 2)
 
     def expected(self, terms: Terms) -> np.ndarray:

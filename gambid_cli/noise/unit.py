@@ -9,8 +9,9 @@ import math
 import numpy as np
 
 from gambid_cli.noise.blocks import cumulants, dct_basis
-from gambid_cli.noise.estimation import Findings, examine
+from gambid_cli.noise.estimation import Findings, examine, noise_of
 from gambid_cli.noise.gamma_moments import log_variance
+from gambid_cli.noise.model import Noise
 
 DECIBELS_PER_NEPER = 10 / math.log(10)
 DECIBEL_RANGE = (-100.0, 130.0)
@@ -26,11 +27,21 @@ GRD_AMPLITUDE_LOOKS = (12.0, 50.0)
 
 def unit_from_values(sample: np.ndarray) -> str | None:
     """The unit of stored values, as (blocks, rows, columns); None if they are not speckle, or cannot decide."""
-    findings = examine(sample, by_distribution=False)
-    if findings is None:
-        return None
+    return unit_and_noise(sample)[0]
+
+
+def unit_and_noise(sample: np.ndarray) -> tuple[str | None, Noise]:
+    """The unit, and what `estimate` gives for the values as they are, in about the time of either."""
+    findings = examine(sample)
+    return _unit(sample, findings) if findings else None, noise_of(findings)
+
+
+def _unit(sample: np.ndarray, findings: Findings) -> str | None:
     if _is_decibels(findings):
         return "db"
+    if findings.law in ("gaussian", "poisson", "poisson-gaussian"):
+        # Amplitudes are too little skewed for gamma, and at one level that is all that the choice went by.
+        findings = examine(sample, by_distribution=False) or findings
     if not findings.terms.speckle or findings.blocks["mean"].max() <= 0:
         return None
     if np.median(findings.blocks["at_top"]) > 0.02:  # Saturation cuts off the bright tail.
