@@ -71,6 +71,15 @@ def test_each_of_many_pages_has_its_own_noise(tmp_path):
     assert looks == pytest.approx([1, 8] * 20, rel=0.2)
 
 
+@pytest.mark.parametrize("cells", [CELLS[0, 0], CELLS[0]])
+def test_white_as_zero_and_text_in_latin_1_change_no_value(tmp_path, cells):
+    greys = (cells // 16).astype(np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", greys, photometric="miniswhite", description=b"5 \xb5m", metadata=None)
+    with tifffile.TiffFile(rewrite(tmp_path / "a.tif", change=halve, noise=AS_STORED)) as tiff:
+        assert tiff.pages.first.photometric.name == "MINISWHITE"
+        assert_array_equal(tiff.asarray(), greys / 2)
+
+
 def test_georeferenced_pages_keep_their_place(tmp_path):
     place = [(33550, "d", 3, (10, 10, 0), False), (33922, "d", 6, (0, 0, 0, 500, 900, 0), False)]
     tifffile.imwrite(tmp_path / "a.tif", CELLS[0], extratags=place, photometric="minisblack")

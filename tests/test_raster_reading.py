@@ -1,9 +1,11 @@
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
+import imageio.v3 as iio
 import numpy as np
 import pytest
 import rasterio
+import tifffile
 from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
@@ -201,6 +203,10 @@ BAD = {
     "cut jpeg": (lambda path: truncated(save(path, GREYS, driver="JPEG")), "truncated"),
     "cut envi": (lambda path: truncated(save(path, speckled(), driver="ENVI")), "truncated"),
     "classes": (lambda path: save(path, GREYS % 2, palette={0: (0, 0, 255), 1: (0, 255, 0)}), "palette"),
+    "huge": (lambda path: save(path, speckled().astype(float) * 1e60), "range"),
+    "minute": (lambda path: save(path, speckled().astype(float) * 1e-60), "range"),
+    "slices": (lambda path: tifffile.imwrite(path, speckled((16, 16, 16)), volumetric=True) or path, "slices"),
+    "frames": (lambda path: iio.imwrite(path, np.stack([GREYS, ~GREYS]), extension=".png") or path, "frames"),
     "absurd": (lambda path: claiming(path, 1_000_000), "above the limit"),
     "lying": (lambda path: claiming(path, 60_000), "truncated|2 GiB"),
 }

@@ -85,7 +85,7 @@ def identify(path: str) -> tuple[str, int, int]:
 
 def _container(path: str) -> str:
     """The file that holds an archive's member, or a variable such as NETCDF:"a.nc":vv."""
-    if not os.path.exists(path) and (variable := re.match(r'[A-Z]\w+:"?([^":]+)"?:', path)):
+    if not os.path.exists(path) and (variable := re.match(r'\w\w+:"?([^":]+)"?:', path)):
         return variable[1]
     return (split_archive(path) or (path,))[0]
 

@@ -113,7 +113,7 @@ def not_a_picture(source: Source, layer: Layer) -> Reading | None:
         windows = cover(source.shape_of(layer))
         alike = (np.array_equal(source.read(red, w), source.read(layer, w), equal_nan=True) for w in windows)
         if source.band(red).colour == ColorInterp.red and not not_a_picture(source, red) and all(alike):
-            return Reading(source, layer, copied="grey stored as RGB: takes band 1's result", twin_of=red)
+            return Reading(source, layer, copied="equal to band 1, whose result it takes", twin_of=red)
     return None
 
 
@@ -155,6 +155,7 @@ def _inspect(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[st
     # The estimate leaves out solid zeros by itself, but in dB they do not stay zero.
     sample = linear(measured if reading.unit == "db" else stored)
     low, high = np.fmin.reduce(stored, axis=None), np.fmax.reduce(stored, axis=None)
+    _check_range(source, layer, windows[0], sample)
     noise = estimate(sample, options) if low < high else Noise("none")
     if may_fill and (noise.is_speckle or (reading.unit != "unknown" and not noise.is_photon and options.law == "auto")):
         scattered = np.count_nonzero(zeros) - np.count_nonzero(fill)
@@ -196,6 +197,19 @@ def _reading(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[st
     calibration = read_calibration(source.path, quantity) if quantity else None
     linear = "amplitude" if options.law in _MAGNITUDE_LAWS else "intensity"
     return Reading(source, layer, *unit, linear, calibration)
+
+
+def _check_range(source: Source, layer: Layer, window: Window, sample: Pixels) -> None:
+    """Filtering is in float32, where such values would turn into zeros or infinities."""
+    beyond = bool(np.isinf(sample).any())
+    if source.band(layer).dtype in ("float64", "complex128"):
+        raw = source.raw(layer, window)
+        declared = source.declared_nodata(layer, raw)
+        sizes = np.abs(raw if declared is None else raw[~declared])
+        sizes = sizes[(sizes > 0) & (sizes < 1e300)]
+        beyond |= bool(sizes.size and (sizes.max() < 1e-37 or np.median(sizes) > 3.5e38))
+    if beyond:
+        raise InputError(f"{source.path}: its power lies beyond float32's range, 1e-37 to 3e38; rescale it first")
 
 
 def _auxiliary_file(source: Source, stored: Pixels) -> str | None:

@@ -197,11 +197,12 @@ def _tiff_options(plan: Blueprint, asked: dict[str, str]) -> dict[str, str]:
     # Bands come one after another, so interleaved ones must wait in the cache.
     fits_cache = rows * cols * len(plan.bands) * plan.dtype.itemsize <= _INTERLEAVED_BYTES
     interleaved = codec in ("JPEG", "WEBP") or (plain and fits_cache and plan.structure.get("INTERLEAVE") == "PIXEL")
+    grey = "MINISWHITE" if plan.structure.get("MINISWHITE") and not plan.is_png else "MINISBLACK"
     options = {
         "COMPRESS": codec,
         "BIGTIFF": "IF_SAFER",
         "INTERLEAVE": "PIXEL" if interleaved and len(plan.bands) <= 4 else "BAND",
-        "PHOTOMETRIC": "RGB" if [band.colour for band in plan.bands[:3]] == _RGB else "MINISBLACK",
+        "PHOTOMETRIC": "RGB" if [band.colour for band in plan.bands[:3]] == _RGB else grey,
     }
     if asked.get("TILED", "YES").upper() in ("YES", "TRUE", "ON", "1"):
         height, width = (min(BLOCK, 16 * math.ceil(side / 16)) for side in (rows, cols))

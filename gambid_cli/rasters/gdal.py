@@ -78,7 +78,7 @@ def explained(path: object, what: str, way_out: str) -> Iterator[None]:
     try:
         with _configured():
             yield
-    except (RasterioError, CPLE_BaseError) as error:
+    except (RasterioError, CPLE_BaseError, UnicodeError) as error:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__

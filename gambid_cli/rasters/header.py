@@ -103,6 +103,8 @@ def _palette_greys(dataset: Dataset, band: int, path: str) -> np.ndarray | None:
     colours = np.array(list(dataset.colormap(band).values()))
     rgb, steps = colours[:, :3], np.diff(colours[:, :3], axis=0)
     if len(np.unique(rgb, axis=0)) > 16:
+        if dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE"):
+            return None
         if len(rgb) <= 256 and (rgb == rgb[:, :1]).all() and (colours[:, 3] == 255).all():
             return np.resize(rgb[:, 0], 256).astype(np.uint8)
         if (steps >= 0).all() or (steps <= 0).all():

@@ -47,7 +47,7 @@ class Book:
 def has_pages(dataset: Dataset) -> bool:
     if dataset.driver != "GTiff" or dataset.name.startswith("GTIFF_DIR:"):
         return False
-    description = dataset.get_tag_item("TIFFTAG_IMAGEDESCRIPTION") or ""
+    description = dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION", "")
     return bool(dataset.subdatasets) or description.startswith("ImageJ=") or description.rstrip().endswith("OME>")
 
 

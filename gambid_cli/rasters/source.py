@@ -224,7 +224,7 @@ def open_raster(path: str | os.PathLike[str], options: ReadOptions | None = None
 def read_tags(path: str | os.PathLike[str]) -> dict[str, str]:
     """A raster's tags; none if it is missing or unreadable."""
     with (
-        suppress(InputError, UnicodeError),
+        suppress(InputError),
         explained(path, "is unreadable", ""),
         rasterio.open(_gdal_name(os.fspath(path))) as dataset,
     ):
