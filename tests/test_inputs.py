@@ -37,6 +37,12 @@ def test_outputs_keep_their_names_and_a_folder_becomes_a_subfolder():
     assert outputs("a.TIFF", "b.png", "c.JPG", "d.img", "f/", "./b.png") == [f"out/{name}" for name in expected]
 
 
+def test_a_variable_is_named_after_its_file_and_changes_with_it():
+    touch("a.nc")
+    assert outputs('NETCDF:"a.nc":vv', "HDF5:a.nc://grids/vh") == ["out/a_vv.tif", "out/a_vh.tif"]
+    assert identify('NETCDF:"a.nc":vv')[1:] == identify("a.nc")[1:]
+
+
 def test_the_output_folder_is_never_scanned():
     touch("data/a.tif", "data/a.tif.aux.xml", "data/out/old.tif")
     Path("data/loop").symlink_to("../data")

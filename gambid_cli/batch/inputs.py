@@ -84,10 +84,15 @@ def identify(path: str) -> tuple[str, int, int]:
 
 
 def _container(path: str) -> str:
-    """The file that holds an archive's member, or a variable such as NETCDF:"a.nc":vv."""
-    if not os.path.exists(path) and (variable := re.match(r'\w\w+:"?([^":]+)"?:', path)):
-        return variable[1]
-    return (split_archive(path) or (path,))[0]
+    """The file that holds an archive's member or a variable."""
+    variable = _variable(path)
+    return variable[1] if variable else (split_archive(path) or (path,))[0]
+
+
+def _variable(path: str) -> re.Match[str] | None:
+    """The file and the variable in a name such as NETCDF:"a.nc":vv."""
+    parts = re.fullmatch(r'\w+:"?([^":]+)"?:(.+)', path)
+    return parts if parts and os.path.isfile(parts[1]) and not os.path.exists(path) else None
 
 
 def _absolute(path: str) -> str:
@@ -212,6 +217,8 @@ def _product_name(path: str) -> str:
 
 def _file(path: str, below: PurePath) -> Input:
     name = os.path.basename(path.split("?")[0] if "://" in path else path.rstrip("/"))
+    if variable := _variable(path):
+        name = f"{PurePath(variable[1]).stem}_{PurePosixPath(variable[2]).name}.tif"
     stem, suffix = os.path.splitext(name)
     if suffix.lower() not in (".png", ".tif", ".tiff"):
         name = stem + (".png" if suffix.lower() in _PICTURES else ".tif")

@@ -136,6 +136,8 @@ def write_book(path: Path, pages: list[NewPage], dtype: np.dtype, nodata: float 
             layout = dict(page.like.layout)
             if page.bands == 1:
                 layout["planarconfig"] = None
+            if page.bands < 3 and layout["photometric"] == "rgb":
+                layout["photometric"] = "minisblack"
             extra = page.bands - (3 if layout["photometric"] == "rgb" else 1)
             planar = layout["planarconfig"] == "separate"
             tags = [*page.like.tags, (_GDAL_METADATA, "s", 0, _gdal_metadata(page.tags), False)]
