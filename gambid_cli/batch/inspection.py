@@ -13,7 +13,7 @@ from gambid_cli.methods.base import Band
 from gambid_cli.noise.estimation import estimate
 from gambid_cli.noise.model import Noise
 from gambid_cli.noise.options import NoiseOptions
-from gambid_cli.noise.unit import unit_from_values
+from gambid_cli.noise.unit import unit_and_noise, unit_from_values
 from gambid_cli.rasters import labels
 from gambid_cli.rasters.calibration import read_calibration
 from gambid_cli.rasters.fill import find_fill
@@ -147,7 +147,8 @@ def _inspect(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[st
     may_fill = source.options.nodata is None and source.band(layer).nodata != 0
     fill = np.stack([find_fill(block) for block in zeros]) if may_fill and zeros.any() else np.zeros_like(zeros)
     measured = np.where(fill, np.float32(np.nan), stored) if fill.any() else stored
-    reading = _reading(source, layer, options, unit or _find_unit(source, layer, measured, options))
+    unit, noise = (unit, None) if unit else _find_unit(source, layer, measured, options)
+    reading = _reading(source, layer, options, unit)
 
     def linear(blocks: Pixels) -> Pixels:
         return np.stack([reading.to_linear(b.copy(), w) for b, w in zip(blocks, windows, strict=True)])
@@ -156,7 +157,10 @@ def _inspect(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[st
     sample = linear(measured if reading.unit == "db" else stored)
     low, high = np.fmin.reduce(stored, axis=None), np.fmax.reduce(stored, axis=None)
     _check_range(source, layer, windows[0], sample)
-    noise = estimate(sample, options) if low < high else Noise("none")
+    if not low < high:
+        noise = Noise("none")
+    elif noise is None or measured is not stored:
+        noise = estimate(sample, options)
     if may_fill and (noise.is_speckle or (reading.unit != "unknown" and not noise.is_photon and options.law == "auto")):
         scattered = np.count_nonzero(zeros) - np.count_nonzero(fill)
         is_picture = reading.unit == "unknown" and (noise.looks or 0) > _MOST_RADAR_LOOKS  # Its black may be real.
@@ -180,16 +184,20 @@ def _inspect(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[st
     return Inspection(reading, noise, _notes(reading), (lambda: kept) if kept else reread)
 
 
-def _find_unit(source: Source, layer: Layer, stored: Pixels, options: NoiseOptions) -> tuple[str, str]:
+def _find_unit(
+    source: Source, layer: Layer, stored: Pixels, options: NoiseOptions
+) -> tuple[tuple[str, str], Noise | None]:
+    """The unit with its reason, and the noise if finding the unit has shown that too."""
     if declared := declared_unit(source, layer, stored):
-        return declared
+        return declared, None
     if source.options.calibrate:
-        return "amplitude", "Sentinel-1 GRD"
+        return ("amplitude", "Sentinel-1 GRD"), None
     if options.takes_magnitudes:
-        return "unknown", f"--noise {options.law} takes the values as they are"
-    if unit := unit_from_values(stored):
-        return unit, "from the values"
-    return "unknown", "filtered as stored, mean kept"
+        return ("unknown", f"--noise {options.law} takes the values as they are"), None
+    unit, noise = unit_and_noise(stored)
+    still_holds = unit in (None, "intensity") and options == NoiseOptions()
+    why = "from the values" if unit else "filtered as stored" + ", mean kept" * (noise.law not in _MAGNITUDE_LAWS)
+    return (unit or "unknown", why), noise if still_holds else None
 
 
 def _reading(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[str, str]) -> Reading:

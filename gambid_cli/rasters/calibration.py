@@ -1,8 +1,8 @@
 """A Sentinel-1 product's own calibration: backscatter = |DN|^2 / A^2.
 
-The Sentinel-1 Product Specification (S1-RS-MDA-52-7441) keeps A in annotation/calibration/calibration-NAME.xml for
-measurement/NAME.tiff: a list of vectors, each for one image line, with values at listed pixels. Lines and pixels
-count from 0, the outer vectors may lie beyond the image, and A between them is interpolated linearly.
+For measurement/NAME.tiff, A is in annotation/calibration/calibration-NAME.xml: a list of vectors, each for one image
+line, with values at listed pixels. Lines and pixels count from 0, the outer vectors may lie beyond the image, and A
+between them is interpolated linearly.
 """
 
 import posixpath

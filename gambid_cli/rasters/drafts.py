@@ -192,7 +192,8 @@ def _describe_bands(dataset: Dataset, bands: list[BandHeader]) -> None:
 def _tiff_options(plan: Blueprint, asked: dict[str, str]) -> dict[str, str]:
     """Zstandard costs a third of Deflate's time. Small plain pictures get Deflate, which any TIFF reader decodes."""
     rows, cols = plan.grid.shape
-    plain = not plan.grid.is_georeferenced and rows * cols <= _SMALL_PICTURE
+    small = rows * cols <= _SMALL_PICTURE
+    plain = small and not plan.grid.is_georeferenced
     codec = asked.get("COMPRESS", "DEFLATE" if plain else "ZSTD").upper()
     # Bands come one after another, so interleaved ones must wait in the cache.
     fits_cache = rows * cols * len(plan.bands) * plan.dtype.itemsize <= _INTERLEAVED_BYTES
@@ -211,7 +212,8 @@ def _tiff_options(plan: Blueprint, asked: dict[str, str]) -> dict[str, str]:
         options |= {"TILED": "YES", "BLOCKYSIZE": str(height), "BLOCKXSIZE": str(width)}
     if codec in ("ZSTD", "DEFLATE"):
         options["ZSTD_LEVEL" if codec == "ZSTD" else "ZLEVEL"] = "1"
-    if codec in _PREDICTABLE and "NBITS" not in asked and not (plain and plan.dtype.kind == "f"):
+    # The floating-point predictor saves a tenth of the size, but not every reader has it.
+    if codec in _PREDICTABLE and "NBITS" not in asked and not (small and plan.dtype.kind == "f"):
         options["PREDICTOR"] = "3" if plan.dtype.kind == "f" else "2"
     if plan.options.threads > 4 and codec != "NONE":
         options["NUM_THREADS"] = str(plan.options.threads // 4 + 1)

@@ -11,6 +11,9 @@ from gambid_cli.rasters.options import Layer, Window
 from gambid_cli.rasters.source import Source
 from gambid_cli.rasters.units import convert
 
+FLOOR_DB = -50
+"""Relative to a band's level: what a result that is not above zero becomes in dB."""
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -57,6 +60,13 @@ class Reading:
         power = convert(stored, self.stored_unit, "intensity")
         power /= np.square(self.calibration.at(self.source.in_file(self.layer, window)))
         return convert(power, "intensity", self.linear)
+
+    def from_linear(self, pixels: Pixels, unit: str) -> Pixels:
+        """Convert a result in place."""
+        if self.unit == "unknown":
+            return pixels
+        power = self.level**2 if self.linear == "amplitude" else self.level
+        return convert(pixels, self.linear, unit, max(power * 10 ** (FLOOR_DB / 10), 1e-37))
 
     def _fill(self, window: Window) -> np.ndarray:
         rows, cols = self.source.shape_of(self.layer)

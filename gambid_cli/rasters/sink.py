@@ -25,11 +25,7 @@ from gambid_cli.rasters.page_draft import PageDraft
 from gambid_cli.rasters.reading import Reading
 from gambid_cli.rasters.source import Source
 from gambid_cli.rasters.staging import staged
-from gambid_cli.rasters.units import convert
 from gambid_cli.version import __version__
-
-FLOOR_DB = -50
-"""Relative to a band's level: what a result that is not above zero becomes in dB."""
 
 Finish = Callable[[Path], None]
 """Is given the checked draft, just before it takes its name."""
@@ -111,14 +107,11 @@ class ResultSink(Sink):
         reading, band, window = self._readings[layer], self._plan.bands[self._indexes[layer]], Window(*window)
         pixels = np.require(pixels, np.float32, "W")
         holes = np.isnan(pixels)
-        if reading.unit != "unknown":
-            unit = self.unit_of(layer)
-            if unit == "db" != reading.linear:
-                floored = int(np.count_nonzero(pixels <= 0))
-                with self._lock:
-                    self.floored[layer] += floored
-            power = reading.level**2 if reading.linear == "amplitude" else reading.level
-            pixels = convert(pixels, reading.linear, unit, max(power * 10 ** (FLOOR_DB / 10), 1e-37))
+        if self.unit_of(layer) == "db":
+            floored = int(np.count_nonzero(pixels <= 0))
+            with self._lock:
+                self.floored[layer] += floored
+        pixels = reading.from_linear(pixels, self.unit_of(layer))
         if (band.scale, band.offset) != (1, 0):
             pixels = (pixels - np.float32(band.offset)) / np.float32(band.scale)
         self._store_with_gaps(reading, window, cast(pixels, self._plan.dtype), holes)
