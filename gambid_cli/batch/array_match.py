@@ -1,24 +1,22 @@
-"""Finding templates in an array."""
+"""Finding templates in an array. It goes the way of a file, so the two give the same hits."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.batch.array_api import _in_memory
 from gambid_cli.batch.array_noise import _as_pixels
-from gambid_cli.batch.inspection import _level
+from gambid_cli.batch.inspection import inspect
 from gambid_cli.batch.resources import Resources
-from gambid_cli.batch.search import plan_tiles, search_tiles
+from gambid_cli.batch.search import plan_tiles, prepare_search, search_tiles
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.matching.domain import Domain
 from gambid_cli.matching.hits import Hit, Shortlist
-from gambid_cli.matching.search import Search
-from gambid_cli.noise.estimation import estimate
 from gambid_cli.noise.options import NoiseOptions, correlation_pair
-from gambid_cli.noise.sampling import take_sample
-from gambid_cli.noise.unit import unit_from_values
-from gambid_cli.rasters.options import UNITS, Window
+from gambid_cli.rasters.options import UNITS, ReadOptions
+from gambid_cli.rasters.reading import Reading
 from gambid_cli.rasters.units import convert
 
 
@@ -31,6 +29,7 @@ def match(
     false_alarms: float | None = None,
     inverted: bool = False,
     unit: str = "auto",
+    nodata: float | None = None,
     noise: str = "auto",
     looks: float | None = None,
     sigma: float | None = None,
@@ -50,28 +49,24 @@ def match(
     pixels = _as_pixels(image)
     if pixels.ndim != 2:
         raise InputError(f"the image must have rows and columns only, not the shape {pixels.shape}; pick one band")
-    sample = take_sample(pixels)
-    stored = "intensity" if np.iscomplexobj(image) else None if unit == "auto" else unit
-    if stored is None and not options.takes_magnitudes:
-        stored = unit_from_values(sample)
-
-    def linear(values: Pixels) -> Pixels:
-        wanted = "amplitude" if noise in ("rayleigh", "rician") else "intensity"
-        return convert(values.copy(), stored, wanted) if stored and stored != wanted else values
-
-    found = estimate(linear(sample), options)
-
-    def read(window: Window) -> Pixels:
-        row, col, height, width = window
-        return found.to_working(linear(pixels[row : row + height, col : col + width]))
-
-    domain = Domain(criterion, found.variance, _level(found.to_working(linear(sample))))
-    shapes = [(name, found.to_working(linear(_as_pixels(template)))) for name, template in _named(templates).items()]
-    search = Search(shapes, domain, (pixels.shape[0], pixels.shape[1]), inverted)
-    shortlist = Shortlist(search, top, false_alarms)
-    for _, part in search_tiles(read, search, plan_tiles(search, Resources(threads, tile=tile))):
-        shortlist.add(part)
+    read = ReadOptions("intensity" if np.iscomplexobj(image) else None if unit == "auto" else unit, nodata)
+    with _in_memory(pixels[None], read) as source:
+        (band,) = inspect(source, options)
+        shapes = {name: _linear(template, band.reading) for name, template in _named(templates).items()}
+        search = prepare_search(band, shapes, criterion, inverted)
+        shortlist = Shortlist(search, top, false_alarms)
+        with closing(search_tiles(band, search, plan_tiles(band, search, Resources(threads, tile=tile)))) as results:
+            for _, found in results:
+                shortlist.add(found)
     return shortlist.hits()
+
+
+def _linear(template: ArrayLike, scene: Reading) -> Pixels:
+    pixels = _as_pixels(template).copy()
+    if scene.source.options.nodata is not None:
+        pixels[pixels == np.float32(scene.source.options.nodata)] = np.nan
+    unit = "intensity" if np.iscomplexobj(template) else scene.unit
+    return pixels if scene.unit == "unknown" else convert(pixels, unit, scene.linear)
 
 
 def _named(templates: ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]) -> Mapping[str, ArrayLike]:

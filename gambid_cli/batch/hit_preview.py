@@ -53,7 +53,11 @@ class HitPreview:
                 pen.text((max(left, 0), max(top - _CAPTION, 0)), str(rank), _MARK, stroke_width=1, stroke_fill="black")
         for place, hit in enumerate(shown):
             left, top = scene.width + place // _CHIP_ROWS * across + 2 * _GAP, place % _CHIP_ROWS * down
-            pen.text((left, top + 1), f"{place + 1}: template and hit, score {hit.score:.3g}", _MARK)
+            pen.text(
+                (left, top + 1),
+                f"{place + 1}: template and hit, score {hit.score:.{2 if hit.score < 10 else 0}f}",
+                _MARK,
+            )
             found = read(Window(hit.row, hit.col, hit.height, hit.width))
             for shift, pixels in (0, templates[hit.template]), (_CHIP + _GAP // 2, found):
                 chip = self._shown(pixels, _CHIP)

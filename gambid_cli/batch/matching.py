@@ -13,13 +13,11 @@ from gambid_cli.batch.inputs import Input, find_inputs, pair_outputs
 from gambid_cli.batch.inspection import Inspection
 from gambid_cli.batch.progress import progress
 from gambid_cli.batch.resources import Resources
-from gambid_cli.batch.search import plan_tiles, search_tiles
+from gambid_cli.batch.search import noise_of, plan_tiles, prepare_search, search_tiles
 from gambid_cli.batch.templates import find_templates, inspect_first, read_template
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.matching.domain import Domain
 from gambid_cli.matching.hits import Hit, Shortlist
 from gambid_cli.matching.search import Search
-from gambid_cli.noise.model import Noise
 from gambid_cli.noise.options import NoiseOptions
 from gambid_cli.rasters.options import Layer, ReadOptions, Window
 from gambid_cli.rasters.sink import create_raster
@@ -82,15 +80,10 @@ def match_file(image: str, names: Sequence[str], request: Request, outputs: Outp
     with open_raster(image, request.read) as source, ExitStack() as stack:
         others = len(source.layers) > 1 or len(source.headers[0].bands) > 1
         band = inspect_first(source, request.noise)
-        if not band.reading.is_signal or band.copied == "no valid pixel":
-            raise InputError(f"{image}: there is nothing to search ({band.copied}); give an image with data")
         if outputs.style == "geojson" and source.grid.to_lonlat(0, 0) is None:
             raise InputError(f"{image}: does not say where on Earth it lies, which GeoJSON needs; use --format json")
-        noise = band.noise or Noise("none")
         shapes = {each.name: read_template(each, band.reading, request.noise) for each in templates}
-        domain = Domain(request.criterion, noise.variance, known.level if (known := band.band) else band.reading.level)
-        working = [(name, noise.to_working(pixels)) for name, pixels in shapes.items()]
-        search = Search(working, domain, band.shape, request.inverted)
+        search = prepare_search(band, shapes, request.criterion, request.inverted)
         hits = _run(band, search, shapes, request, outputs, stack)
         text = format_hits([located(hit, source.grid, request.read.crop) for hit in hits], outputs.style)
         if outputs.hits:
@@ -113,8 +106,8 @@ def _run(
     band: Inspection, search: Search, shapes: dict[str, Pixels], request: Request, outputs: Outputs, stack: ExitStack
 ) -> list[Hit]:
     """The pictures are drafts until `stack` closes."""
-    source, noise = band.reading.source, band.noise or Noise("none")
-    tiling = plan_tiles(search, request.resources, source.cache_bytes)
+    source, noise = band.reading.source, noise_of(band)
+    tiling = plan_tiles(band, search, request.resources)
     stack.enter_context(gdal_session(tiling.cache_bytes))
     sink = preview = None
     if outputs.score_map:
@@ -125,7 +118,7 @@ def _run(
         from gambid_cli.batch.hit_preview import HitPreview
 
         preview, draft = HitPreview(band.shape, noise.is_speckle), stack.enter_context(staged(outputs.preview))
-    results = search_tiles(lambda window: noise.to_working(band.read(window)), search, tiling, sink is not None)
+    results = search_tiles(band, search, tiling, sink is not None)
     with progress(band.shape[0] * band.shape[1], outputs.quiet) as bar, closing(results):
         shortlist = Shortlist(search, request.top, request.false_alarms)
         for tile, found in results:

@@ -6,6 +6,8 @@ the template and the noise are, and is measured on a Gaussian field with the sam
 That is good for large templates. Small or point-like ones need `anchor`, and then the formula only extrapolates.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import fft, special
 
@@ -26,24 +28,37 @@ class Chance:
     def __init__(self, templates: list[Template], domain: Domain) -> None:
         self._templates = templates
         self._log_rates = [np.log(np.maximum(_peak_rate(template, domain), 1e-300)) for template in templates]
-        self._stretch = 1.0
+        self._slope, self._intercept = 1.0, 0.0
 
     def hits(self, scores: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """The mean number of chance hits with each of these scores or more."""
+        return self._hits(scores, positions, self._slope, self._intercept)
+
+    def _hits(
+        self, scores: np.ndarray, positions: np.ndarray, slope: float | np.ndarray, intercept: float
+    ) -> np.ndarray:
         peaks, covered = np.zeros(np.shape(scores)), np.zeros(np.shape(scores))
         for template, log_rate, count in zip(self._templates, self._log_rates, positions, strict=True):
-            rate = np.exp(np.interp(self._stretch * template.root(scores), _ROOTS, log_rate))
+            rate = np.exp(np.interp(slope * template.root(scores) + intercept, _ROOTS, log_rate))
             peaks += rate * count
             covered += rate * template.height * template.width
         return peaks / (1 + 2 * covered)  # Where peaks are dense, their footprints overlap and only the best are kept.
 
-    def anchor(self, score: float, count: int, positions: np.ndarray) -> None:
-        """Stretch the scale of t so that it agrees with a search of pure noise, which gave `count` hits this good."""
-        low, high = 0.5, 2.0
+    def anchor(self, scores: np.ndarray, counts: Sequence[int], positions: np.ndarray) -> None:
+        """Map t along a line so as to agree with a search of pure noise, which gave `counts` hits with these scores.
+
+        One point fixes the line's slope, and two its intercept as well.
+        """
+        low, high = np.full(len(scores), 0.4), np.full(len(scores), 2.5)
         for _ in range(16):
-            self._stretch = (low + high) / 2
-            too_many = self.hits(np.array(score), positions) > count
-            low, high = (self._stretch, high) if too_many else (low, self._stretch)
+            stretch = (low + high) / 2
+            too_many = self._hits(scores, positions, stretch, 0.0) > counts
+            low, high = np.where(too_many, stretch, low), np.where(too_many, high, stretch)
+        roots = np.mean([template.root(scores) for template in self._templates], 0)
+        mapped, self._slope = stretch * roots, float(stretch[-1])
+        if roots[-1] > roots[0]:
+            self._slope = float(np.clip((mapped[-1] - mapped[0]) / (roots[-1] - roots[0]), 0.5, 3))
+        self._intercept = float(mapped[-1] - self._slope * roots[-1])
 
 
 def _peak_rate(template: Template, domain: Domain) -> np.ndarray:

@@ -12,8 +12,7 @@ from gambid_cli.matching.chance import Chance
 from gambid_cli.matching.search import CANDIDATE, Found, Search
 
 DEFAULT_TOP = 10
-_TRIAL = 1024  # The side of the simulated scene.
-_ANCHOR_HITS = range(30, 101)
+_NEGLIGIBLE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,8 @@ class Shortlist:
         self.positions = np.zeros(len(search.templates), np.int64)
         """For each template, how many windows have been scored."""
         self._chance = Chance(search.templates, search.domain)
-        self._anchor(search)
+        # A threshold is worth a larger trial than a column of estimates is.
+        self._anchor(search, 2048 if false_alarms and len(search.templates) <= 16 else 1024)
 
     def add(self, found: Found) -> None:
         self.positions += found.positions
@@ -69,22 +69,24 @@ class Shortlist:
         """Best first. No two overlap, whatever their templates."""
         self._prune()
         kept = self._best(self._parts[0], self._top)
-        by_chance = self._chance.hits(kept["score"], self.positions).tolist()
+        by_chance = self._chance.hits(kept["score"], self.positions)
+        by_chance[by_chance < _NEGLIGIBLE] = 0
         return [
             Hit(self._templates[number].name, row, col, *self._sizes[number].tolist(), *fit, chance)  # type: ignore[call-arg]
-            for (number, row, col, *fit), chance in zip(kept.tolist(), by_chance, strict=True)
+            for (number, row, col, *fit), chance in zip(kept.tolist(), by_chance.tolist(), strict=True)
         ]
 
-    def _anchor(self, search: Search) -> None:
+    def _anchor(self, search: Search, side: int) -> None:
         """Search simulated noise, unless the templates are so large that it would hold too few hits to count."""
-        count = min(_TRIAL**2 // (10 * int(self._sizes.max(0).prod())), _ANCHOR_HITS[-1])
-        if count not in _ANCHOR_HITS:
+        room = side**2 // (10 * int(self._sizes.max(0).prod()))  # More hits than this would crowd each other.
+        if room < 50:
             return
-        noise, whole = search.domain.pure_noise((_TRIAL, _TRIAL)), slice(0, _TRIAL)
+        counts = [1000, 100] if room >= 1500 else [min(room, 150)]
+        noise, whole = search.domain.pure_noise((side, side)), slice(0, side)
         found = search.of_scene(noise.shape).tile(noise, whole, whole)
-        best = self._best(found.candidates, count)
-        if len(best) == count:
-            self._chance.anchor(best["score"][-1], count, found.positions)
+        scores = self._best(found.candidates, counts[0])["score"]
+        if len(scores) == counts[0]:
+            self._chance.anchor(scores[np.subtract(counts, 1)], counts, found.positions)
 
     def _best(self, candidates: np.ndarray, count: int | None) -> np.ndarray:
         ranked = candidates[

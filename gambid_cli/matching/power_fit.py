@@ -55,6 +55,24 @@ def _centre(patches: Pixels, patch: int, shapes: Pixels, shape: int, law: PowerL
 
 
 @inlined
+def _cap(work: Pixels, alpha: float, energy: float, pixels: float, headroom: float) -> tuple[float, float]:
+    """Lower the logarithms that lie far above their line, and fit it again. Returns its slope, and their sum."""
+    summed = 0.0
+    for _ in range(3):
+        sums = products = splat(0.0)
+        for at in range(0, work.shape[1], LANES):
+            u = load(work, _SHAPE, at)
+            x = minimum(load(work, _VALUE, at), u * alpha + (headroom + summed / pixels))
+            store(work, _VALUE, at, x)
+            sums, products = sums + x, products + x * u
+        before, summed = summed, float(total(sums))
+        alpha = total(products) / energy if energy else 0.0
+        if before - summed < 0.5:
+            break
+    return alpha, summed
+
+
+@inlined
 def _moments(work: Pixels, exponent: float, with_values: bool) -> tuple[float, float, float]:
     """The log of the sum of p = exp(exponent u [+ value]), and the mean and variance of u under p."""
     mass = first = second = splat(0.0)
@@ -108,19 +126,15 @@ def fit_power(
     """
     pixels, shape_mean, value_mean, energy, alpha = _centre(patches, patch, shapes, shape, law, work)
     spread = math.sqrt(energy / pixels)
-    sums = products = splat(0.0)
     if law.looks:
-        headroom = math.log(law.ceiling)
-        for at in range(0, work.shape[1], LANES):
-            x = minimum(load(work, _VALUE, at), load(work, _SHAPE, at) * alpha + headroom)
-            store(work, _VALUE, at, x)
-            sums += x
+        alpha, summed = _cap(work, alpha, energy, pixels, math.log(law.ceiling))
         exponent, log_mass = _minimise(work, -alpha, True, 0.0, spread)
         log_level = log_mass - math.log(pixels)
-        misfit = law.looks * (pixels * log_level - total(sums))
+        misfit = law.looks * (pixels * log_level - summed)
         gain = law.looks * pixels * (_moments(work, 0.0, True)[0] - log_mass)
         return -exponent, value_mean + log_level + exponent * shape_mean, max(misfit, 0.0), max(gain, 0.0), pixels
 
+    sums = products = splat(0.0)
     for at in range(0, work.shape[1], LANES):
         u = load(work, _SHAPE, at)
         most = (exp(u * alpha + value_mean) + 4.0) * law.ceiling

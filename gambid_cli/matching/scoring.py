@@ -17,7 +17,9 @@ from gambid_cli.simd import LANES, load, store
 
 _SEEDS = 3  # How many of a cell's closed-form peaks get the exact fit.
 _WORTH_A_SEED = 1.0
-_WORTH_A_CLIMB = 2.5
+_WORTH_A_CLIMB = 2.7
+_NEARLY = 0.4
+_MOST_SOLVED = 96
 ROOT, ROW, COL, CONTRAST, GAIN, MISFIT = range(6)
 """The columns of a table of candidates."""
 
@@ -38,6 +40,9 @@ class Scale(NamedTuple):
     pixel_misfit: float
     least_share: float
     """A misfit below this share of the noise's own counts as that much, so smooth ground earns nothing by it."""
+    most_share: float
+    clutter: float
+    """A misfit beyond `most_share` is structure, which imitates a template this many times better than noise does."""
     inverted: bool
 
 
@@ -45,6 +50,7 @@ class Scale(NamedTuple):
 def _root(contrast: float, gain: float, misfit: float, pixels: float, pixel_misfit: float, scale: Scale) -> float:
     expected = pixel_misfit * max(pixels - scale.spent, 0.5)
     share = max(misfit / expected, scale.least_share, 1e-12 * gain / expected, 1e-300)
+    share += (scale.clutter - 1) * max(share - scale.most_share, 0.0)
     root = math.sqrt(2 * gain / (scale.inflation * share))
     return root if contrast > 0 or scale.inverted else -root
 
@@ -129,32 +135,39 @@ def _buffers(exact: Exact) -> tuple[Pixels, Pixels]:
 
 @kernel
 def solve_peaks(exact: Exact, peaks: np.ndarray, screen: Pixels) -> np.ndarray:
-    """A candidate for each cell: the best exact fit among its peaks, moved uphill to the exact score's own peak."""
+    """A candidate for each cell: the best exact fit among its peaks and, if they are promising, near them.
+
+    The exact score has bumps of its own, so the search spreads from every position that is nearly the best.
+    """
     patch, work = _buffers(exact)
     found = np.zeros((len(peaks), 6))
-    tried = np.full(screen.shape, -1, np.int32)
+    queued = np.full(screen.shape, -1, np.int32)
+    places, roots = np.empty((_MOST_SOLVED, 2), np.int64), np.empty(_MOST_SOLVED)
     for cell in range(len(peaks)):
-        best, row, col = (0.0, 0.0, 0.0, 0.0), 0, 0
+        best, waiting, solved = found[cell], 0, 0
         for rank in range(peaks.shape[1]):
-            if peaks[cell, rank, 0] < max(_WORTH_A_SEED * min(rank, 1), 1e-6):
-                break
-            seed_row, seed_col = int(peaks[cell, rank, 1]), int(peaks[cell, rank, 2])
-            fit = _solve(exact, seed_row, seed_col, patch, work)
-            tried[seed_row, seed_col] = cell
-            if fit[0] > best[0]:
-                best, row, col = fit, seed_row, seed_col
-        climbing = best[0] > _WORTH_A_CLIMB
-        while climbing:
-            climbing, from_row, from_col = False, row, col
-            for near_row in range(max(from_row - 1, 0), min(from_row + 2, screen.shape[0])):
-                for near_col in range(max(from_col - 1, 0), min(from_col + 2, screen.shape[1])):
-                    if tried[near_row, near_col] != cell and screen[near_row, near_col] > 0:
-                        tried[near_row, near_col] = cell
-                        fit = _solve(exact, near_row, near_col, patch, work)
-                        if fit[0] > best[0]:
-                            best, row, col, climbing = fit, near_row, near_col, True
-        found[cell, ROOT], found[cell, CONTRAST], found[cell, GAIN], found[cell, MISFIT] = best
-        found[cell, ROW], found[cell, COL] = row, col
+            if peaks[cell, rank, 0] > (_WORTH_A_SEED if rank else 0.0):
+                row, col = int(peaks[cell, rank, 1]), int(peaks[cell, rank, 2])
+                places[waiting, 0], places[waiting, 1], queued[row, col] = row, col, cell
+                waiting += 1
+        while solved < waiting:
+            for at in range(solved, waiting):
+                fit = _solve(exact, places[at, 0], places[at, 1], patch, work)
+                roots[at] = fit[0]
+                if fit[0] > best[ROOT]:
+                    best[ROOT], best[CONTRAST], best[GAIN], best[MISFIT] = fit
+                    best[ROW], best[COL] = places[at, 0], places[at, 1]
+            solved = waiting
+            while solved == waiting and waiting + 8 <= _MOST_SOLVED:
+                at = roots[:solved].argmax()
+                if roots[at] < max(_WORTH_A_CLIMB, best[ROOT] - _NEARLY):
+                    break
+                roots[at] = 0.0
+                for row in range(max(places[at, 0] - 1, 0), min(places[at, 0] + 2, screen.shape[0])):
+                    for col in range(max(places[at, 1] - 1, 0), min(places[at, 1] + 2, screen.shape[1])):
+                        if queued[row, col] != cell and screen[row, col] > 0:
+                            places[waiting, 0], places[waiting, 1], queued[row, col] = row, col, cell
+                            waiting += 1
     return found
 
 

@@ -12,6 +12,8 @@ from gambid_cli.noise import gamma_moments
 
 LARGEST_SIDE = 1024
 _FEWEST_PIXELS = 4  # Two go to the contrast and the brightness.
+_CLUTTER = np.outer(*[0.85 ** np.arange(-4.0, 5.0) ** 2] * 2)  # The correlation of a scene's own structure.
+_MOST_CLUTTER = 8.0
 _CUT = "cut out the object with a margin of its background"
 
 
@@ -40,8 +42,7 @@ class Template:
         self.name = name
         self.height, self.width = pixels.shape
         self.pattern = Pattern(domain.shape(pixels), size)
-        least_share = 0.5 if domain.is_glr else 0.0
-        self.screen = _scale(self.pattern, domain.covariance, 0.5, least_share, inverted)
+        self.screen = _scale(self.pattern, domain.covariance, 0.5, domain, inverted)
         """The scale of the closed form."""
         self.scored, self.scale = self.pattern, self.screen
         """The shape and scale of the fit that gives the score."""
@@ -50,7 +51,7 @@ class Template:
             looks = domain.law.looks
             pixel_misfit = -looks * gamma_moments.log_bias(looks) if looks else 0.5
             self.scored = Pattern(logs, size)
-            self.scale = _scale(self.scored, domain.pixel_covariance, pixel_misfit, least_share, inverted)
+            self.scale = _scale(self.scored, domain.pixel_covariance, pixel_misfit, domain, inverted)
             self.log_rows = as_rows(logs - np.nanmean(logs))
         self._is_glr = domain.is_glr
         self._freedom = max(self.pattern.pixels - self.scale.spent, 0.5) / self.scale.inflation
@@ -65,7 +66,12 @@ class Template:
         return np.sqrt(score if self._is_glr else self._freedom * score**2 / np.maximum(1 - score**2, 1e-12))
 
 
-def _scale(pattern: Pattern, covariance: np.ndarray, pixel_misfit: float, least_share: float, inverted: bool) -> Scale:
+def _scale(pattern: Pattern, covariance: np.ndarray, pixel_misfit: float, domain: Domain, inverted: bool) -> Scale:
     along_shape = inflation(pattern.centred, covariance)
     spent = along_shape + inflation(pattern.valid.astype(float), covariance)
-    return Scale(along_shape, spent, pixel_misfit, least_share, bool(inverted))
+    if not domain.is_glr:
+        return Scale(along_shape, spent, pixel_misfit, 0.0, 1.0, 1.0, bool(inverted))
+    # Two deviations of the misfit, and a tenth for an error in the noise estimate.
+    most_share = 1.1 + 2 * float(2 * (covariance**2).sum() / pattern.pixels) ** 0.5
+    clutter = min(max(inflation(pattern.centred, _CLUTTER) / along_shape, 1.0), _MOST_CLUTTER)
+    return Scale(along_shape, spent, pixel_misfit, 0.5, most_share, clutter, bool(inverted))
