@@ -118,6 +118,7 @@ def test_scores_without_a_reference_follow_their_formulas(shore):
         "ratio_variance": ratio.var(),
         "ratio_correlation": naive.lag_correlation(ratio, 1),
         "ratio_structure": naive.lag_correlation(ratio, 4),
+        "ratio_error": naive.ratio_error(result, noisy, flat),
         "epd_roa": naive.summed_steps(result) / naive.summed_steps(noisy),
     }
     peaks = []
@@ -151,14 +152,16 @@ def test_units_and_scale_do_not_change_the_scores(shore):
             assert other[name] == approx(expected[name], rel=1e-4, abs=1e-5)
 
 
-def test_the_truth_beats_blur_and_doing_nothing_on_ratio_error():
-    clean = scene("sar", 384)
-    noisy = speckled(clean)
-    truth, blurred, untouched = (evaluate(image, noisy=noisy) for image in (clean, gaussian_filter(noisy, 6), noisy))
-    assert truth["ratio_mean"] == approx(1, abs=0.01)
-    assert truth["ratio_variance"] == approx(1 / 4, rel=0.03)
-    assert truth["ratio_error"] < 0.1 < 0.3 < blurred["ratio_error"]
-    assert untouched["ratio_error"] == 1
+@pytest.mark.parametrize(("looks", "correlation"), [(1, 0), (1, 0.4), (4, 0.6)])
+def test_ratio_error_prefers_the_truth_to_blur_bias_and_doing_nothing(looks, correlation):
+    clean = scene("sar", 320)
+    noisy = clean * speckle(clean.shape, looks, correlation)
+    truth = evaluate(clean, noisy=noisy)
+    assert (truth["ratio_mean"], truth["ratio_variance"]) == approx((1, 1 / looks), rel=0.03)
+    assert truth["enl_noisy"] == approx(looks, rel=0.15)  # No ship lies in the flat region.
+    for worse in (uniform_filter(noisy, 3), uniform_filter(noisy, 9), 0.7 * clean):
+        assert evaluate(worse, noisy=noisy)["ratio_error"] > truth["ratio_error"]
+    assert evaluate(noisy, noisy=noisy)["ratio_error"] == 1
 
 
 @pytest.mark.parametrize("looks", [1, 4])

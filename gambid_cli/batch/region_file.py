@@ -25,7 +25,7 @@ def load_regions(path: str | Path) -> Regions:
 def parse_regions(document: Mapping[str, Any], where: object) -> Regions:
     """Numbers may be text. A key that is left out is chosen later; one that is an empty list is not."""
     check_keys(document, [*_FORMS, "version"], where)
-    if (version := str(document.get("version", VERSION))) not in (f"{VERSION}", f"{VERSION:.1f}"):
+    if (version := str(document.get("version") or VERSION)) not in (f"{VERSION}", f"{VERSION:.1f}"):
         raise UsageError(
             f"{where}: this release reads version {VERSION} of regions, not {version[:20]}; upgrade gambid"
         )

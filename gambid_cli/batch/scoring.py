@@ -157,7 +157,7 @@ def score(
     if reference:
         scores |= fidelity.fidelity_scores(totals, scale.peak) | vars(scale) | {"ssim_window": VARIANT}
     if noisy:
-        scores |= residual.residual_scores(totals, survey.scores["enl"])
+        scores |= residual.residual_scores(totals, survey.scores["flat_noise"])
     return scores
 
 

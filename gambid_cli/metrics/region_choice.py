@@ -96,13 +96,17 @@ def _flats(area: _Area, side: int) -> Iterator[_Flat]:
     def cell_means(values: Pixels) -> Pixels:
         return values[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell).mean((1, 3), np.float64)
 
+    def boxes(cells: Pixels) -> Pixels:
+        return sliding_window_view(cells, (side // cell,) * 2)[::2, ::2]
+
     def box_means(cells: Pixels) -> Pixels:
-        return sliding_window_view(cells, (side // cell,) * 2)[::2, ::2].mean((2, 3))
+        return boxes(cells).mean((2, 3))
 
     logs = area.logs
     cells = cell_means(logs)
     level = box_means(cells)
-    within = box_means(cell_means(np.square(logs, dtype=np.float64)) - cells**2)
+    # With a mean in place of this median, a point target would make its box look the flattest.
+    within = np.median(boxes(cell_means(np.square(logs, dtype=np.float64)) - cells**2), (2, 3))
     between = box_means(cells**2) - level**2
     with np.errstate(all="ignore"):
         roughness = box_means(cell_means(area.pixels**2)) / box_means(cell_means(area.pixels)) ** 2

@@ -37,7 +37,7 @@ SCORES = {
     "ratio_variance": Score("Variance of noisy / result. Ideally 1 / enl_noisy", 3),
     "ratio_correlation": Score("Correlation of noisy / result between adjacent pixels", 3, False),
     "ratio_structure": Score("Correlation of noisy / result at 4 pixels. Ideally 0", 3, False),
-    "ratio_error": Score("How far noisy / result is from pure speckle. Ideally 0", 3),
+    "ratio_error": Score("How far noisy / result is from pure speckle. Lower is better; doing nothing gives 1", 3),
     "epd_roa": Score("Summed ratios of adjacent amplitudes, after over before", 3, False),
     "target_contrast_db": Score("Point targets against their 8 neighbours, in dB", 2, False),
     "target_contrast_change_db": Score("Change in point targets against their 8 neighbours, in dB. Ideally 0", 2),
@@ -150,7 +150,7 @@ def notes(rows: Sequence[Row]) -> list[str]:
     if any(_is_known(row["bias_db"]) and abs(row["bias_db"]) > _UNLIKELY_BIAS_DB for row in rows):
         lines.append(f"A bias above {_UNLIKELY_BIAS_DB} dB suggests that a result is in another unit than its input.")
     if any((row["rank"] or 0) > 1 for row in rows):
-        lines.append(f"Ranked by {ranking_score(rows)}.")
+        lines.append("Ranked by psnr." if _has(rows, "psnr") else "Ranked by ratio_error, which assumes speckle.")
     return list(dict.fromkeys(lines))
 
 
