@@ -10,7 +10,7 @@ from gambid_cli.noise.options import PARAMETERS, NoiseOptions
 
 COSTS = {"gamma": 0.0, "gaussian": 0.6, "poisson": 0.6, "gamma-gaussian": 1.0, "poisson-gaussian": 1.4, "mixed": 2.2}
 """By how many margins a law must fit better than pure speckle to be chosen over it."""
-MARGIN, MARGIN_PER_BLOCK = 10.0, 0.25
+MARGIN, MARGIN_PER_BLOCK = 15.0, 0.4
 """In chi-square. The margin grows with the sample, since no law is exact and any flaw shows in the end."""
 
 _RULED_OUT = 1e6

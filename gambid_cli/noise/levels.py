@@ -16,7 +16,7 @@ from gambid_cli.noise.spectrum import FLOOR, Spectrum, fit_spectrum, off_axes, t
 
 MODEL_ERROR = 0.1
 """Real noise follows no law more closely than this, in the logarithm of its variance."""
-TEXTURE_LEAK = 0.25
+TEXTURE_LEAK = 0.5
 """How much a block's noise estimate may rise for each unit of excess at its low frequencies."""
 TAIL = 4.0
 """Degrees of freedom of the errors: few, so that scatterers and lettering are passed over."""
