@@ -60,7 +60,7 @@ def _constant(value: int) -> ir.Constant:
     return ir.Constant(_INTEGERS, [value] * LANES)
 
 
-def _as_vector(context: Any, builder: ir.IRBuilder, value: ir.Value, kind: types.Type) -> ir.Value:
+def as_vector(context: Any, builder: ir.IRBuilder, value: ir.Value, kind: types.Type) -> ir.Value:
     if isinstance(kind, _LaneType):
         return value
     scalar = context.cast(builder, value, kind, types.float32)
@@ -74,7 +74,7 @@ def _lanewise(build: Callable[..., ir.Value], result: types.Type = _vector) -> A
     def define(typing_context: Any, *operands: Any) -> Any:
         def generate(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
             pairs = zip(cgutils.unpack_tuple(builder, args[0]), signature.args[0], strict=True)
-            return build(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+            return build(builder, *(as_vector(context, builder, *pair) for pair in pairs))
 
         return result(types.StarArgTuple.from_types(operands)), generate
 
@@ -96,7 +96,7 @@ def _define(operations: tuple[Any, ...], build: Callable[..., ir.Value], result:
         return result if isinstance(a, _LaneType) or isinstance(b, _LaneType) else None
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
-        return build(builder, *(_as_vector(context, builder, *pair) for pair in zip(args, signature.args, strict=True)))
+        return build(builder, *(as_vector(context, builder, *pair) for pair in zip(args, signature.args, strict=True)))
 
     for operation in operations:
         type_callable(operation)(lambda context: result_type)
@@ -138,7 +138,7 @@ weave_low = shuffle([lane // 2 + lane % 2 * LANES for lane in range(LANES)])
 weave_high = shuffle([lane // 2 + lane % 2 * LANES for lane in range(LANES, 2 * LANES)])
 
 
-def _address(context: Any, builder: ir.IRBuilder, kind: Any, array: Any, index_kinds: Any, indices: Any) -> ir.Value:
+def address_of(context: Any, builder: ir.IRBuilder, kind: Any, array: Any, index_kinds: Any, indices: Any) -> ir.Value:
     at = [context.cast(builder, *pair, types.intp) for pair in zip(indices, index_kinds, strict=True)]
     pointer = cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), at)
     return builder.bitcast(pointer, _FLOATS.as_pointer())
@@ -154,7 +154,7 @@ def load(typing_context: Any, array: Any, *index: Any) -> Any:
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         indices = cgutils.unpack_tuple(builder, args[1])
-        return builder.load(_address(context, builder, array, args[0], signature.args[1], indices), align=4)
+        return builder.load(address_of(context, builder, array, args[0], signature.args[1], indices), align=4)
 
     return (
         (_vector(array, types.StarArgTuple.from_types(index)), generate) if _holds_vectors(array, len(index)) else None
@@ -167,7 +167,7 @@ def store(typing_context: Any, array: Any, *index_and_vector: Any) -> Any:
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
         *indices, vector = cgutils.unpack_tuple(builder, args[1])
-        address = _address(context, builder, array, args[0], tuple(signature.args[1])[:-1], indices)
+        address = address_of(context, builder, array, args[0], tuple(signature.args[1])[:-1], indices)
         builder.store(vector, address, align=4)
 
     if index_and_vector[-1] != _vector or not _holds_vectors(array, len(index_and_vector) - 1):

@@ -22,6 +22,9 @@ class Box(NamedTuple):
     bottom: int
     right: int
 
+    def padded(self, margin: int) -> "Box":
+        return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+
     def grown(self, margin: int, limit: "Box") -> "Box":
         return Box(
             max(self.top - margin, limit.top),

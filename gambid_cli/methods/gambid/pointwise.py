@@ -1,0 +1,64 @@
+"""The engine's passes over single pixels. Planes are in units of their band's level."""
+
+from gambid_cli.arrays import Pixels
+from gambid_cli.jit import kernel
+from gambid_cli.methods.gambid.recipe import Softening
+from gambid_cli.methods.planes import Box
+from gambid_cli.methods.radiometry import Law, variance_at
+from gambid_cli.noise.stabilise import Curve, stabilised, unstabilised
+from gambid_cli.simd import LANES, load, log, maximum, minimum, splat, sqrt, store
+
+_DEEPEST_DIP = 0.02
+
+
+@kernel
+def make_guide(values: Pixels, blur: tuple[float, float], curve: Curve, box: Box, out: Pixels) -> None:
+    """Blur lightly and stabilise. NaN spreads to the pixels around it."""
+    down, across = blur
+    for row in range(box.top, box.bottom):
+        for col in range(box.left & -LANES, box.right, LANES):
+            blurred = splat(0.0)
+            for line, share in ((row - 1, down), (row, 1 - 2 * down), (row + 1, down)):
+                sides = load(values, line, col - 1) + load(values, line, col + 1)
+                blurred += (sides * across + load(values, line, col) * (1 - 2 * across)) * share
+            store(out, row, col, stabilised(blurred, curve) + (blurred - blurred))
+
+
+@kernel
+def convert(plane: Pixels, curve: Curve, forward: bool, box: Box, out: Pixels) -> None:
+    for row in range(box.top, box.bottom):
+        for col in range(box.left & -LANES, box.right, LANES):
+            values = load(plane, row, col)
+            store(out, row, col, stabilised(values, curve) if forward else unstabilised(values, curve))
+
+
+@kernel
+def soften(
+    values: Pixels, pilot: Pixels, precision: Pixels, curve: Curve, law: Law, rule: Softening, box: Box, out: Pixels
+) -> None:
+    """The noisy values on the stabilised scale, measured from the pilot.
+
+    The logarithm of speckle has a long tail of dark outliers, and speckle itself one of bright outliers. The
+    logarithm of a mixture of the noisy value and the pilot has neither, and takes zeros and negatives as they are.
+    """
+    for row in range(box.top, box.bottom):
+        for col in range(box.left & -LANES, box.right, LANES):
+            start = load(pilot, row, col)
+            level = unstabilised(start, curve)
+            sharpness = 1.0 / sqrt(variance_at(level, law))
+            skew = minimum(maximum((level * law.speckle + law.gain / 2) * sharpness, 0.002), 1.5)
+            bend = skew * rule.compression
+            step = log(maximum((load(values, row, col) - level) * sharpness * bend + 1.0, _DEEPEST_DIP)) / bend
+            skew = skew / load(precision, row, col)
+            store(out, row, col, start + step * (skew * rule.stretch + 1.0) + skew * rule.lift)
+
+
+@kernel
+def mix_channels(channels: Pixels, matrix: Pixels, box: Box, out: Pixels) -> None:
+    for row in range(box.top, box.bottom):
+        for channel in range(len(matrix)):
+            for col in range(box.left & -LANES, box.right, LANES):
+                mixed = splat(0.0)
+                for other in range(len(matrix)):
+                    mixed += load(channels, other, row, col) * matrix[channel, other]
+                store(out, channel, row, col, mixed)

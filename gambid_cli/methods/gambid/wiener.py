@@ -1,0 +1,239 @@
+"""One pass of the refinement: a Wiener filter on sliding blocks of cosine coefficients.
+
+The 16 lanes of a vector are 16 blocks side by side. Each image row is transformed once, as it enters a ring of
+`size` rows, and back once, as it leaves; only the transforms down the columns are done for every block.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gambid_cli.arrays import Pixels
+from gambid_cli.jit import inlined, kernel
+from gambid_cli.methods.gambid.cosines import add_inverse, forward, inverse
+from gambid_cli.methods.planes import Box
+from gambid_cli.simd import LANES, Vector, evens, exp, load, log, odds, splat, store, weave_high, weave_low
+
+_STRIP = 384  # Pixels filtered side by side: the rings must stay in a core's own cache.
+_LINE = _STRIP + 8 * LANES
+
+
+class Pass(NamedTuple):
+    """The constants of a pass. Three estimates meet in it: the noisy values, the latest pilot and the first."""
+
+    size: int
+    stride: int
+    """1, 2 or 4."""
+    table: Pixels
+    """(coefficient, column), with the columns named below."""
+    own_mix: tuple[float, ...]
+    near_mix: tuple[float, ...]
+    """Of the three estimates: their mixtures give a coefficient's own energy, and that of the frequencies next to it."""
+    sharpening: float
+    boost: tuple[float, ...]
+    """How the signal's log energy grows with a block's doubt (the noise left in the first pilot) and detail."""
+    mean_share: float
+    """How much of a block's mean comes from the noisy values."""
+    least_residue: float
+    taper: Pixels
+
+
+# Columns of the table. The last three take three each: a constant, and slopes with a block's doubt and detail.
+PRECISION, VARIANCE, OWN, NEAR, TRUST, KEEP_LATEST, KEEP_FIRST, COLUMNS = 0, 1, 2, 3, 4, 7, 10, 13
+
+
+@inlined
+def _split(plane: Pixels, row: int, left: int, stride: int, count: int, line: Pixels) -> None:
+    """Deal a row's pixels into `stride` phases of `count` values, so that blocks lie in adjacent lanes."""
+    pitch = _LINE // stride
+    for at in range(0, count, LANES):
+        col = left + at * stride
+        a = load(plane, row, col)
+        if stride == 1:
+            store(line, at, a)
+            continue
+        b = load(plane, row, col + LANES)
+        if stride == 2:
+            store(line, at, evens(a, b))
+            store(line, pitch + at, odds(a, b))
+            continue
+        c, d = load(plane, row, col + 2 * LANES), load(plane, row, col + 3 * LANES)
+        store(line, at, evens(evens(a, b), evens(c, d)))
+        store(line, pitch + at, evens(odds(a, b), odds(c, d)))
+        store(line, 2 * pitch + at, odds(evens(a, b), evens(c, d)))
+        store(line, 3 * pitch + at, odds(odds(a, b), odds(c, d)))
+
+
+@inlined
+def _join(line: Pixels, stride: int, count: int, plane: Pixels, row: int, left: int) -> None:
+    """The reverse of `_split`."""
+    pitch = _LINE // stride
+    for at in range(0, count, LANES):
+        col = left + at * stride
+        a = load(line, at)
+        if stride == 1:
+            store(plane, row, col, a)
+            continue
+        b = load(line, pitch + at)
+        if stride == 2:
+            store(plane, row, col, weave_low(a, b))
+            store(plane, row, col + LANES, weave_high(a, b))
+            continue
+        c, d = load(line, 2 * pitch + at), load(line, 3 * pitch + at)
+        store(plane, row, col, weave_low(weave_low(a, c), weave_low(b, d)))
+        store(plane, row, col + LANES, weave_high(weave_low(a, c), weave_low(b, d)))
+        store(plane, row, col + 2 * LANES, weave_low(weave_high(a, c), weave_high(b, d)))
+        store(plane, row, col + 3 * LANES, weave_high(weave_high(a, c), weave_high(b, d)))
+
+
+@inlined
+def _shrink(spectra: Pixels, first: int, spread: Vector, precision: Vector, rule: Pass, energies: Pixels) -> Vector:
+    """Replace the noisy spectra of 16 blocks with their estimates, and return the weight that each block deserves."""
+    size, table = rule.size, rule.table
+    latest = size * size * LANES
+    # Each coefficient's energy in units of its noise, summed with the frequencies to its left and right.
+    detail = splat(0.0)
+    for down in range(size):
+        before = here = splat(0.0)
+        for across in range(size):
+            k = down * size + across
+            noisy, pilot, start = (
+                load(spectra, k * LANES),
+                load(spectra, latest + k * LANES),
+                load(spectra, first + k * LANES),
+            )
+            mix = noisy * rule.near_mix[0] + pilot * rule.near_mix[1] + start * rule.near_mix[2]
+            after = mix * mix * table[k, PRECISION]
+            detail += after
+            store(energies, down + 1, across * LANES, before + here + after)
+            before, here = here, after
+        store(energies, down + 1, size * LANES, before + here)
+
+    detail = log(detail * precision * (1 / size**2) + 0.02) * 0.5 + 1.0
+    doubt = log(spread) + 1.5
+    boost = exp(doubt * rule.boost[0] + detail * rule.boost[1]) * precision
+    mean = load(spectra, latest) + (load(spectra, 0) - load(spectra, latest)) * rule.mean_share
+    residue = splat(rule.least_residue)
+    for down in range(size):
+        for across in range(size):
+            k, at = down * size + across, (across + 1) * LANES
+            noisy, pilot, start = (
+                load(spectra, k * LANES),
+                load(spectra, latest + k * LANES),
+                load(spectra, first + k * LANES),
+            )
+            mix = noisy * rule.own_mix[0] + pilot * rule.own_mix[1] + start * rule.own_mix[2]
+            near = load(energies, down, at) + load(energies, down + 1, at) + load(energies, down + 2, at)
+            signal = (mix * mix * table[k, OWN] + near * table[k, NEAR]) * boost
+            shrinkage = 1.0 / ((signal * rule.sharpening + 1.0) * signal + 1.0)
+            gain = 1.0 - shrinkage
+            residue += gain * gain * table[k, VARIANCE]
+            trust = doubt * table[k, TRUST + 1] + table[k, TRUST] + detail * table[k, TRUST + 2]
+            keep = doubt * table[k, KEEP_LATEST + 1] + table[k, KEEP_LATEST] + detail * table[k, KEEP_LATEST + 2]
+            prior = pilot * keep
+            keep = doubt * table[k, KEEP_FIRST + 1] + table[k, KEEP_FIRST] + detail * table[k, KEEP_FIRST + 2]
+            store(spectra, k * LANES, gain * ((noisy - pilot) * trust + pilot) + shrinkage * (start * keep + prior))
+    store(spectra, 0, mean)
+    return 1.0 / residue
+
+
+@kernel
+def wiener_pass(
+    noisy: Pixels,
+    latest: Pixels,
+    first: Pixels,
+    inputs: int,
+    spread: Pixels,
+    precision: Pixels,
+    rule: Pass,
+    box: Box,
+    out: Pixels,
+) -> None:
+    """Filter planes of stabilised values. With 2 `inputs`, the latest pilot is the first, which saves a transform.
+
+    It reads size - stride beyond the box, once that is rounded out to multiples of the stride.
+    """
+    size, stride, taper = rule.size, rule.stride, rule.taper
+    overlap, pitch, block = size // stride - 1, _LINE // stride, size * size * LANES
+    most_blocks = _STRIP // stride
+    rings = np.zeros(4 * (most_blocks // LANES) * block + LANES, np.float32)
+    rings = rings[-rings.ctypes.data % (4 * LANES) // 4 :]  # As (16 blocks, input or sum, row, frequency across).
+    scratch = np.zeros(4 * block + (4 * size + 4) * LANES + LANES, np.float32)
+    scratch = scratch[-scratch.ctypes.data % (4 * LANES) // 4 :]
+    spectra = scratch[: 3 * block]
+    energies = scratch[3 * block : 3 * block + (size + 2) * (size + 1) * LANES].reshape(size + 2, -1)
+    line, spreads, precisions = (
+        np.zeros(_LINE + LANES, np.float32),
+        np.ones(_LINE + LANES, np.float32),
+        np.ones(_LINE + LANES, np.float32),
+    )
+    weights = np.zeros((size, most_blocks + LANES), np.float32)
+    pieces = np.zeros(size * (most_blocks + LANES), np.float32)
+    in_line, adjacent, by_row, in_ring, in_pieces = np.empty((5, size), np.intp)
+    for i in range(size):
+        in_line[i], adjacent[i], by_row[i] = i % stride * pitch + i // stride, i * LANES, i * size * LANES
+        in_pieces[i] = i * (most_blocks + LANES)
+
+    top = box.top // stride * stride
+    for left in range(box.left // stride * stride, box.right, (most_blocks - overlap) * stride):
+        blocks = min(most_blocks, (box.right - left + stride - 1) // stride + overlap)
+        groups, corner = (blocks + LANES - 1) // LANES, left - overlap * stride
+        rings[:] = 0
+        weights[:] = 0
+        for step in range((box.bottom - top + stride - 1) // stride * stride + 2 * overlap * stride):
+            row = top - overlap * stride + step
+            for source in range(inputs):
+                plane = noisy if source == 0 else latest if source == 1 else first
+                _split(plane, row, corner, stride, blocks + overlap, line)
+                for group in range(groups):
+                    to = (4 * group + source) * block + step % size * size * LANES
+                    forward(size, line, group * LANES, in_line, rings, to, adjacent)
+            if step + 1 < size or (step + 1) % stride:
+                continue
+
+            oldest = (step + 1) % size
+            for i in range(size):
+                in_ring[i] = (oldest + i) % size * size * LANES
+            _split(spread, row + 1 - size // 2, corner + size // 2, stride, blocks, spreads)
+            _split(precision, row + 1 - size // 2, corner + size // 2, stride, blocks, precisions)
+            for group in range(groups):
+                for source in range(inputs):
+                    for across in range(0, size * LANES, LANES):
+                        start = (4 * group + source) * block + across
+                        forward(size, rings, start, in_ring, spectra, source * block + across, by_row)
+                at = group * LANES
+                weight = _shrink(spectra, (inputs - 1) * block, load(spreads, at), load(precisions, at), rule, energies)
+                for i in range(size):
+                    add_inverse(
+                        size,
+                        spectra,
+                        i * LANES,
+                        by_row,
+                        rings,
+                        (4 * group + 3) * block + i * LANES,
+                        in_ring,
+                        weight,
+                        taper,
+                    )
+                    slot = (oldest + i) & (size - 1)
+                    store(weights, slot, at, load(weights, slot, at) + weight * taper[i])
+
+            for done in range(stride):  # No later block covers these rows.
+                slot, finished = oldest + done, row + 1 - size + done
+                for group in range(groups):
+                    start = (4 * group + 3) * block + slot * size * LANES
+                    inverse(size, rings, start, adjacent, pieces, group * LANES, in_pieces)
+                    for across in range(0, size * LANES, LANES):
+                        store(rings, start + across, splat(0.0))
+                if finished >= top:
+                    for phase in range(stride):
+                        for at in range(0, blocks - overlap, LANES):
+                            value = weight = splat(0.0)
+                            for back in range(overlap + 1):
+                                x = phase + back * stride
+                                value += load(pieces, in_pieces[x] + at + overlap - back) * taper[x]
+                                weight += load(weights, slot, at + overlap - back) * taper[x]
+                            store(line, phase * pitch + at, value / weight)
+                    _join(line, stride, blocks - overlap, out, finished, left)
+                for at in range(0, blocks, LANES):
+                    store(weights, slot, at, splat(0.0))
