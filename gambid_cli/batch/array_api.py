@@ -21,9 +21,7 @@ from gambid_cli.errors import InputError, UsageError
 from gambid_cli.methods.table import DEFAULT_METHOD
 from gambid_cli.noise.options import NoiseOptions, correlation_pair
 from gambid_cli.rasters.options import UNITS, ReadOptions
-from gambid_cli.rasters.sink import FLOOR_DB
 from gambid_cli.rasters.source import Source
-from gambid_cli.rasters.units import convert
 
 
 def denoise(
@@ -77,10 +75,7 @@ def denoise(
     bands = result.reshape(-1, *result.shape[-2:])
 
     def store(layer: Inspection, tile: Tile, filtered: Filtered) -> None:
-        values, reading = filtered.after, layer.reading
-        if reading.unit != "unknown":
-            power = reading.level**2 if reading.linear == "amplitude" else reading.level
-            values = convert(values, reading.linear, reading.unit, max(power * 10 ** (FLOOR_DB / 10), 1e-37))
+        values = layer.reading.from_linear(filtered.after, layer.unit)
         valid = filtered.balance.valid == tile.pixels or ~np.isnan(filtered.before)
         np.copyto(bands[layer.layer.band - 1, tile.rows, tile.cols], values, where=valid)
 

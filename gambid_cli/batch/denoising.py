@@ -16,7 +16,8 @@ from gambid_cli.batch.resources import Resources
 from gambid_cli.batch.seal import is_intact, seal
 from gambid_cli.batch.tiles import Tile
 from gambid_cli.rasters.options import Window
-from gambid_cli.rasters.sink import FLOOR_DB, ResultSink, create_like
+from gambid_cli.rasters.reading import FLOOR_DB
+from gambid_cli.rasters.sink import ResultSink, create_like
 from gambid_cli.rasters.source import Source
 from gambid_cli.rasters.staging import staged
 

@@ -1,0 +1,9 @@
+# Sentinel-1 GRD, from the zip or SAFE folder to despeckled sigma0 in dB:
+#   gambid denoise -c configs/sentinel1-grd.yaml 'downloads/*.zip' -o clean/
+version: 1
+denoise:
+  calibrate: sigma0
+  out-unit: db
+  noise: gamma
+  looks: 4.4 # IW GRDH. Remove this line for other modes, and the looks are estimated.
+  memory: 1.5G
