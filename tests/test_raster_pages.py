@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 import rasterio
@@ -19,7 +21,13 @@ KINDS = {
         "resolution": (4, 4),
         "metadata": {"axes": "ZCYX", "spacing": 1.5, "unit": "um", "Labels": list("abcdef")},
     },
-    "shaped": {"metadata": {"axes": "ZCYX"}, "byteorder": ">", "compression": "zlib", "photometric": "minisblack"},
+    "shaped": {
+        "metadata": {"axes": "ZCYX"},
+        "bigtiff": True,
+        "byteorder": ">",
+        "compression": "zlib",
+        "photometric": "minisblack",
+    },
 }
 
 
@@ -36,6 +44,13 @@ def test_every_page_is_filtered_and_the_axes_stay(tmp_path, kind, crop):
         assert (tiff.series[0].kind, tiff.series[0].axes, tiff.series[0].dtype) == (kind, "ZCYX", np.float32)
         assert_array_equal(tiff.asarray(), (CELLS[..., 4:34, 6:26] if crop else CELLS) / 2)
     assert "GAMBID_VERSION" in read_tags(result)
+
+
+def test_pages_are_read_inside_a_zip(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a & b.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(stack(tmp_path, "ome"), "a.tif")
+    result = rewrite(f"/vsizip/{archive.filename}/a.tif", tmp_path / "b.tif", halve, noise=AS_STORED)
+    assert_array_equal(tifffile.imread(result), CELLS / 2)
 
 
 def test_voxel_sizes_stay(tmp_path):

@@ -110,7 +110,7 @@ def extent(window: Window) -> tuple[tuple[int, int], tuple[int, int]]:
     return (window.row, window.row + window.height), (window.col, window.col + window.width)
 
 
-def cover(shape: tuple[int, int], height: int = 256, width: int = 8192) -> Iterator[Window]:
+def cover(shape: tuple[int, int], height: int = 256, width: int = 32768) -> Iterator[Window]:
     """Windows that cover an image once, in reading order and in bounded memory."""
     for row in range(0, shape[0], height):
         for col in range(0, shape[1], width):

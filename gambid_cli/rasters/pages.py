@@ -5,12 +5,15 @@ import os
 import re
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import rasterio
+from rasterio.io import MemoryFile
 
 from gambid_cli.errors import InputError
 from gambid_cli.rasters.archives import open_bytes
@@ -27,12 +30,17 @@ _OME_TYPES = {"float32": "float", "float64": "double"}
 
 @dataclass(frozen=True)
 class Page:
-    address: str
-    """What GDAL opens to read it."""
+    view: str
+    """XML that shows GDAL this page alone."""
     description: str
     layout: dict[str, Any]
     """Its resolution and colour model, as tifffile takes them."""
     tags: list[tuple[Any, ...]]
+
+    def open(self, opened: ExitStack) -> Dataset:
+        view = opened.enter_context(closing(MemoryFile(self.view.encode(), ext=".xml")))
+        prefix = "/vsisparse/" if self.view.startswith("<VSISparseFile>") else ""
+        return opened.enter_context(closing(rasterio.open(prefix + view.name)))
 
 
 @dataclass(frozen=True)
@@ -60,9 +68,9 @@ def read_book(path: str, dataset: Dataset) -> Book:
         with open_bytes(path) as stream, tifffile.TiffFile(stream) as tiff:
             check_total(path, len(tiff.pages), 0)
             pages = [
-                _page(page.aspage(), dataset.name)
-                for index, page in enumerate(tiff.pages)
-                if not (index and page.aspage().subfiletype & _PREVIEW_OR_MASK)
+                _page(page, dataset.name)
+                for index, page in enumerate(page.aspage() for page in tiff.pages)
+                if not (index and page.subfiletype & _PREVIEW_OR_MASK)
             ]
             if tiff.imagej_metadata:
                 pages[0].tags.extend(tifffile.imagej_metadata_tag(tiff.imagej_metadata, "<"))
@@ -93,7 +101,31 @@ def _page(page: Any, name: str) -> Page:
     copies = [
         (t.code, t.dtype, t.count, t.value.encode() if isinstance(t.value, str) else t.value, False) for t in tags
     ]
-    return Page(f"GTIFF_DIR:off:{page.offset}:{name}", page.description, layout, copies)
+    return Page(_alone(page, name), page.description, layout, copies)
+
+
+def _alone(page: Any, name: str) -> str:
+    """The file, patched so that its chain of pages starts and ends at this one.
+
+    GDAL's own GTIFF_DIR walks the chain for each page, which takes minutes for ten thousand.
+    """
+    tiff, file = page.parent.tiff, page.parent.filehandle
+    file.seek(page.offset)
+    (entries,) = struct.unpack(tiff.tagnoformat, file.read(tiff.tagnosize))
+    link, size = page.offset + tiff.tagnosize + entries * tiff.tagsize, tiff.offsetsize
+
+    def region(kind: str, start: int, end: int, content: str) -> str:
+        place = f"<DestinationOffset>{start}</DestinationOffset><RegionLength>{end - start}</RegionLength>"
+        return f"<{kind}Region>{place}{content}</{kind}Region>"
+
+    def kept(start: int, end: int) -> str:
+        return region("Subfile", start, end, f"<Filename>{escape(name)}</Filename><SourceOffset>{start}</SourceOffset>")
+
+    pointer = enumerate(struct.pack(tiff.offsetformat, page.offset), size)
+    regions = [region("Constant", at, at + 1, f"<Value>{byte}</Value>") for at, byte in pointer]
+    regions += [region("Constant", link, link + size, "<Value>0</Value>")]
+    regions += [kept(0, size), kept(2 * size, link), kept(link + size, file.size)]
+    return f"<VSISparseFile><Length>{file.size}</Length>{''.join(regions)}</VSISparseFile>"
 
 
 def _unlisted_pages(tiff: Any, pages: list[Page], dataset: Dataset) -> list[Page]:

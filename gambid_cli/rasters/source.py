@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 
 import numpy as np
@@ -34,7 +34,7 @@ class Source:
     def __init__(self, path: str, dataset: Dataset, options: ReadOptions) -> None:
         self.path, self.options = path, options
         self._first = dataset
-        self._others: dict[int, Dataset] = {}
+        self._others: dict[int, tuple[Dataset, ExitStack]] = {}
         self._lock = threading.Lock()
         self.driver: str = dataset.driver
         self.tags: dict[str, str] = dataset.tags()
@@ -161,8 +161,9 @@ class Source:
 
     def close(self) -> None:
         with self._lock:
-            for dataset in (self._first, *self._others.values()):
-                dataset.close()
+            self._first.close()
+            for _, opened in self._others.values():
+                opened.close()
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -174,9 +175,10 @@ class Source:
             return self._first
         if page not in self._others:
             if len(self._others) >= _OPEN_PAGES:
-                self._others.pop(next(iter(self._others))).close()
-            self._others[page] = rasterio.open(self.book.pages[page].address)
-        return self._others[page]
+                self._others.pop(next(iter(self._others)))[1].close()
+            with ExitStack() as opened:
+                self._others[page] = self.book.pages[page].open(opened), opened.pop_all()
+        return self._others[page][0]
 
     def _extent(self, shape: tuple[int, int]) -> Window:
         if not self.options.crop:
@@ -210,14 +212,10 @@ def open_raster(path: str | os.PathLike[str], options: ReadOptions | None = None
     """Open anything that GDAL reads, or refuse it with an InputError."""
     path = os.fspath(path)
     _check_present(path)
-    with explained(path, "is not a raster, or is truncated", "check its format, or download it again"):
-        dataset = rasterio.open(_gdal_name(path))
-        try:
-            source = Source(path, dataset, options or ReadOptions())
-        except BaseException:
-            dataset.close()
-            raise
-    with closing(source):
+    with gdal_session(0), ExitStack() as opened:
+        with explained(path, "is not a raster, or is truncated", "check its format, or download it again"):
+            dataset = opened.enter_context(closing(rasterio.open(_gdal_name(path))))
+            source = opened.enter_context(closing(Source(path, dataset, options or ReadOptions())))
         yield source
 
 
