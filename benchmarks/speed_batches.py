@@ -1,6 +1,6 @@
 """Whole runs against one another: chips, a Sentinel-1 scene, threads, compression and start-up.
 
-`python -m benchmarks.speed_batches SCRATCH` gives the peak memory and the cores kept busy, which a ratio of times does not.
+`python -m benchmarks.speed_batches SCRATCH` gives the peak memory and the cores kept busy.
 """
 
 import os

@@ -108,7 +108,8 @@ def test_a_huge_or_deep_file_is_refused(tmp_path, text, limit):
 def test_one_file_drives_all_four_commands(gambid, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "c.yaml").write_text(
-        "looks: 16\nformat: json\nsynth: {scene: dead-leaves, size: [96, 128], output: noisy.tif, clean-out: truth.tif}\n"
+        "looks: 16\nformat: json\n"
+        "synth: {scene: dead-leaves, size: [96, 128], output: noisy.tif, clean-out: truth.tif}\n"
         "denoise: {method: lee, output: out.tif}\nevaluate: {reference: truth.tif}\nmatch: {top: 2}\n"
     )
     for command in (["synth"], ["denoise", "noisy.tif"]):

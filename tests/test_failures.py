@@ -194,7 +194,7 @@ def test_a_terminal_sees_a_bar_and_is_told_once_of_compiling(tmp_path):
 def test_a_scene_larger_than_the_memory_limit_stays_within_it(gambid, tmp_path):
     gambid("denoise", *scenes(tmp_path, 1), "-o", tmp_path / "warm.tif", *QUICK)
     scene = save(tmp_path / "large.tif", np.tile(np.sqrt(speckled((500, 9000), level=4e4)).astype(np.uint16), (18, 1)))
-    script = "import atexit; from gambid_cli.__main__ import main; atexit.register(lambda: print(open('/proc/self/status').read())); main()"
+    script = "from gambid_cli.__main__ import main\ntry: main()\nfinally: print(open('/proc/self/status').read())"
     words = (
         "denoise",
         scene,

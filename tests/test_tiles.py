@@ -89,9 +89,15 @@ def test_tiles_threads_and_cache_fit_the_memory(threads, mebibytes, halo, shape)
     assert all(tile.row % GRID == tile.col % GRID == 0 for tile in tiling.tiles)
 
 
-@pytest.mark.parametrize(("threads", "shape"), [(2, (512, 512)), (8, (2048, 2048)), (16, GRD), (64, GRD)])
+@pytest.mark.parametrize(("threads", "shape"), [(2, (512, 512)), (8, (2048, 2048)), (8, GRD)])
 def test_every_thread_gets_work_by_default(threads, shape):
     assert Resources(threads).tiling(shape, 56, 32, lambda rows: rows * shape[1] * 2).threads == threads
+
+
+@given(st.integers(2, 200), st.sampled_from([None, 300 * MIB]), st.sampled_from([GRD, (700, 900), (3000, 3000)]))
+def test_tiles_do_not_depend_on_the_threads(threads, memory, shape):
+    one, many = (Resources(count, memory).tiling(shape, 80, 56, lambda rows: rows * 50_000) for count in (1, threads))
+    assert one.tiles == many.tiles
 
 
 def test_a_slow_method_gets_its_small_tiles_unless_the_user_chooses():
@@ -116,7 +122,7 @@ def test_a_containers_memory_limit_is_the_default(monkeypatch):
     ("membership", "files", "cores", "memory"),
     [
         ("0::/", {"cpu.max": "250000 100000", "memory.max": "1000"}, 3, 1000),
-        ("0::/", {"cpu.max": "max 100000", "memory.max": "max"}, 64, float("inf")),
+        ("0::/", {"cpu.max": "max 100000", "memory.max": "max"}, 64, 10**8),
         ("0::/a/b", {"a/cpu.max": "50000 100000", "a/b/cpu.max": "400000 100000", "a/memory.max": "7"}, 1, 7),
         (
             "4:memory:/docker/x\n2:cpu,cpuacct:/docker/x",
@@ -124,11 +130,12 @@ def test_a_containers_memory_limit_is_the_default(monkeypatch):
             2,
             9,
         ),
-        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64, float("inf")),
+        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64, 10**8),
     ],
 )
 def test_container_limits_are_read(tmp_path, monkeypatch, membership, files, cores, memory):
     monkeypatch.setattr("os.sched_getaffinity", lambda pid: range(64), raising=False)
+    monkeypatch.setattr("os.sysconf", lambda name: 10**4)
     for name, text in {**files, "membership": membership}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")

@@ -25,6 +25,8 @@ Advance = Callable[[float], None]
 """Is told each share of the file that has been done."""
 
 _DESCRIBED_BANDS = 4
+_WRITER_BYTES = 48 << 20
+"""For each thread that compresses the output or reads it back."""
 
 
 def describe_file(job: Job, source: Source) -> Outcome:
@@ -43,6 +45,7 @@ def denoise_file(
     filtered = [each for each in found if not each.copied]
     first = filtered[0] if filtered and job.preview else None
     previews = {first.layer: Preview(first.shape, first.noise.is_speckle)} if first and first.noise else {}
+    threads = max(min(resources.cores, resources.pixel_bytes // _WRITER_BYTES), 1)
     pixels = sum(math.prod(each.shape) for each in filtered)
 
     def store(layer: Inspection, tile: Tile, result: Filtered) -> None:
@@ -52,12 +55,12 @@ def denoise_file(
         advance(tile.pixels / pixels)
 
     def finish(draft: Path) -> None:
-        seal(draft, resources.cores)
+        seal(draft, threads)
         last_check()
         if (old := preview_of(job.output)).is_file() and is_intact(old):
             old.unlink()  # It shows the result that is being replaced.
 
-    options = replace(job.settings.write, threads=resources.cores)
+    options = replace(job.settings.write, threads=threads)
     tags = as_tags(record, list(map(_entry, found)))
     readings = [each.reading for each in found]
     with create_like(source, job.output, readings, options, tags=tags, finish=finish) as sink:

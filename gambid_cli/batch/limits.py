@@ -22,13 +22,13 @@ def allowed_cores(root: Path = CGROUPS, membership: Path = MEMBERSHIP) -> int:
 
 
 @cache
-def allowed_memory(root: Path = CGROUPS, membership: Path = MEMBERSHIP) -> float:
-    """The tightest control group's limit in bytes, or infinity."""
+def allowed_memory(root: Path = CGROUPS, membership: Path = MEMBERSHIP) -> int:
+    """The tightest control group's limit, or else the machine's memory, in bytes."""
     names = "memory.max", "memory.limit_in_bytes"
     limits = (
         limit for group in _groups("memory", root, membership) for name in names for limit in _numbers(group / name)
     )
-    return min(limits, default=math.inf)
+    return min([*limits, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")])
 
 
 def _groups(controller: str, root: Path, membership: Path) -> Iterator[Path]:

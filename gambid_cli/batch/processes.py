@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from gambid_cli.batch.attempt import attempt, failure
@@ -21,7 +22,7 @@ _AHEAD = 8
 
 def side_by_side(waiting: deque[Job], resources: Resources, most_pixels: int) -> Iterator[tuple[Job, Outcome]]:
     """Empty the queue. If a process dies, the jobs that were under way are tried again one at a time."""
-    share = resources.for_each_process()
+    share = replace(resources, threads=1)
     while waiting:
         sent: deque[Job] = deque()
         try:

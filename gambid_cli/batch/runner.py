@@ -9,7 +9,7 @@ from gambid_cli.batch.jobs import Job, Outcome
 from gambid_cli.batch.resources import Resources
 from gambid_cli.rasters.staging import clear_leftovers
 
-SMALL_PIXELS = 2048 * 2048
+SMALL_PIXELS = 1024 * 1024
 """Up to here, opening, inspecting and closing a file take so much of its time that threads cannot share it well."""
 
 Advance = Callable[[float], None]

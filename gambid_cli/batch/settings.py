@@ -2,12 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 from gambid_cli.errors import UsageError
 from gambid_cli.methods.table import DEFAULT_METHOD, METHODS
 from gambid_cli.noise.options import NoiseOptions
 from gambid_cli.rasters.options import ReadOptions, WriteOptions
+
+REFINEMENTS = ("none", "wiener")
+WHOLE_NUMBERS = {
+    "samples": (1, 10_000),
+    "patch": (1, 101),
+    "window": (1, 1001),
+    "seed": (0, 2**63 - 1),
+    "atoms": (1, 100_000),
+}
+"""The outer bounds. A method may have narrower ones."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,13 @@ class Settings:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise UsageError(f"unknown method {self.method!r}; choose from {', '.join(METHODS)}")
+        if self.tuning.get("refine", "none") not in REFINEMENTS:
+            raise UsageError(f"refine must be {' or '.join(REFINEMENTS)}, not {self.tuning['refine']!r}")
+        for name, (least, most) in WHOLE_NUMBERS.items():
+            if name in self.tuning and not (
+                isinstance(value := self.tuning[name], Integral) and least <= value <= most
+            ):
+                raise UsageError(f"--{name} must be a whole number from {least} to {most}, not {value}")
         METHODS[self.method].check(self.method, self.tuning)
 
     def as_flags(self) -> dict[str, Any]:

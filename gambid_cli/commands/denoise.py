@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gambid_cli.batch.settings import REFINEMENTS, Settings
 from gambid_cli.commands import options
 from gambid_cli.commands.config import config_flag
 from gambid_cli.commands.converters import Number, choice
@@ -19,17 +20,16 @@ from gambid_cli.rasters.options import CALIBRATIONS
 if TYPE_CHECKING:
     from gambid_cli.batch.jobs import Job, Outcome
 
-_COUNT = click.IntRange(min=1)
 _TUNING: dict[str, tuple[click.ParamType, str | None, str]] = {
-    "refine": (choice("none", "wiener"), None, "Second stage, in a transform domain."),
-    "samples": (_COUNT, "N", "How many candidates are drawn for each pixel."),
-    "patch": (_COUNT, "PIXELS", "Full width of the patches that are compared."),
-    "window": (_COUNT, "PIXELS", "Full width of the window: 7 is a radius of 3."),
+    "refine": (choice(*REFINEMENTS), None, "Second stage, in a transform domain."),
+    "samples": (click.INT, "N", "How many candidates are drawn for each pixel."),
+    "patch": (click.INT, "PIXELS", "Full width of the patches that are compared."),
+    "window": (click.INT, "PIXELS", "Full width of the window: 7 is a radius of 3."),
     "strength": (Number(above=0), None, "Above 1 smooths more, and below 1 less."),
-    "seed": (click.IntRange(0, 2**63 - 1), "N", "Seed of the random draws."),
+    "seed": (click.INT, "N", "Seed of the random draws."),
     "criterion": (choice(*CRITERIA), "NAME", f"For glr: {', '.join(CRITERIA)}."),
     "dictionary": (click.Path(exists=True, dir_okay=False), None, "For glr: a clean image to take patches from."),
-    "atoms": (_COUNT, "N", "For glr: learn this many atoms from the dictionary by k-means."),
+    "atoms": (click.INT, "N", "For glr: learn this many atoms from the dictionary by k-means."),
 }
 
 
@@ -102,7 +102,6 @@ def denoise(inputs: tuple[str, ...], output: str, method: str, quiet: bool, **fl
     from gambid_cli.batch.progress import progress
     from gambid_cli.batch.report import open_report
     from gambid_cli.batch.runner import run_jobs
-    from gambid_cli.batch.settings import Settings
 
     tuning = {name: flags[name] for name in _TUNING if flags[name] is not None}
     if "dictionary" in tuning:

@@ -92,7 +92,7 @@ quiet_flag = click.option("-q", "--quiet", is_flag=True, help="Print nothing but
 resource_flags = together(
     click.option("--threads", type=click.IntRange(min=1), metavar="N", help="Cores to use.  [default: all allowed]"),
     click.option("--tile", type=click.IntRange(min=16), metavar="PIXELS", help="Side of a tile.  [default: to fit]"),
-    click.option("--memory", type=Size(), help="Limit for the whole run, such as 2G.  [default: 1.25G]"),
+    click.option("--memory", type=Size(), help="Limit for the whole run, such as 2G.  [default: 1.4G]"),
 )
 
 
