@@ -56,6 +56,14 @@ def padded_rows(rows: int, columns: int) -> Pixels:
     return memory[skip : skip + rows * stride].reshape(rows, stride)
 
 
+@inlined
+def aligned_zeros(size: int) -> Pixels:
+    """For kernels: an array that starts on a cache line, so that its vectors straddle none."""
+    memory = np.zeros(size + LANES, np.float32)
+    skip = -np.int64(memory.ctypes.data) % (4 * LANES) // 4
+    return memory[skip : skip + size]
+
+
 def _constant(value: int) -> ir.Constant:
     return ir.Constant(_INTEGERS, [value] * LANES)
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from gambid_cli.methods.gambid import recipe
+from gambid_cli.methods.gambid.pointwise import DEEPEST_DIP, OVERSHOOT
 from gambid_cli.methods.gambid.recipe import Grain, Softening
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import patch_taps
@@ -78,8 +79,9 @@ def _weighted_mean(noisy: Tensor, grain: Grain, constants: Mapping[str, Tensor])
 
 
 def _softened(ratio: Tensor, pilot: Tensor, skew: float, rule: Softening) -> Tensor:
-    step = (1 + rule.compression * (ratio - 1)).clamp_min(0.02).log() / (rule.compression * skew)
-    return pilot + step * (1 + rule.stretch * skew) + rule.lift * skew
+    step = (1 + rule.compression * (ratio - 1)).log().clamp_min(-DEEPEST_DIP) / (rule.compression * skew)
+    step = step * (1 + rule.stretch * skew) + rule.lift * skew
+    return pilot + torch.minimum(step, ratio.clamp_min(1).log() / skew + OVERSHOOT)
 
 
 def _wiener_pass(noisy: Tensor, latest: Tensor, first: Tensor, spread: Tensor, rule: Pass) -> Tensor:

@@ -86,13 +86,18 @@ def copy_scaled(tile: Pixels, factor: float, out: Pixels) -> bool:
 def mirror_around(plane: Pixels, box: Box, margin: int) -> None:
     """Mirror the box into the margin around it. At the scene's edges that is cheaper than filtering the halo."""
     height, width = box.bottom - box.top, box.right - box.left
-    for step in range(margin):  # A box narrower than the margin is mirrored again from its own mirror image.
+    # A box narrower than the margin is mirrored again from its own mirror image.
+    for step in range(margin):
         inward = step % width * 2 + 1
         for row in range(box.top, box.bottom):
-            plane[row, box.left - 1 - step] = plane[row, box.left - 1 - step + inward]
-            plane[row, box.right + step] = plane[row, box.right + step - inward]
+            if step < box.left:
+                plane[row, box.left - 1 - step] = plane[row, box.left - 1 - step + inward]
+            if box.right + step < plane.shape[1] - LANES:
+                plane[row, box.right + step] = plane[row, box.right + step - inward]
     for step in range(margin):
         inward = step % height * 2 + 1
-        for col in range(box.left - margin, box.right + margin, LANES):
-            store(plane, box.top - 1 - step, col, load(plane, box.top - 1 - step + inward, col))
-            store(plane, box.bottom + step, col, load(plane, box.bottom + step - inward, col))
+        for col in range(max(box.left - margin, 0), min(box.right + margin, plane.shape[1] - LANES), LANES):
+            if step < box.top:
+                store(plane, box.top - 1 - step, col, load(plane, box.top - 1 - step + inward, col))
+            if box.bottom + step < len(plane):
+                store(plane, box.bottom + step, col, load(plane, box.bottom + step - inward, col))

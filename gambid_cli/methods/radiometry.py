@@ -1,4 +1,4 @@
-"""The last step of a filter that works on stabilised values: give back point targets and local power."""
+"""What a filter of stabilised values must not change: point targets, and the power of every neighbourhood."""
 
 import math
 from typing import NamedTuple
@@ -18,6 +18,10 @@ REACH = GRID + TARGET_REACH
 """How far beyond a tile the estimate must be known."""
 _LEAST_DEVIATION = 1e-5
 _LEAST_TARGET_RATIO = 10.0
+_AROUND = tuple(
+    (TARGET_REACH * down, TARGET_REACH * across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across
+)
+_RAMP = ((np.arange(LANES) + 0.5) / GRID).astype(np.float32)  # A cell of the grid is one vector wide.
 
 
 class Law(NamedTuple):
@@ -43,50 +47,79 @@ def variance_at(level: Vector, law: Law) -> Vector:
     return maximum((level * law.speckle + law.gain) * level + law.constant, law.least)
 
 
+@inlined
+def _target_share(observed: Vector, ground: Vector, law: Law) -> Vector:
+    """From 0 for noise to 1 for a point target. `ground` is the brightest all round, so edges and lines give 0."""
+    rare = 4.8 + 8 * math.sqrt(law.speckle)  # Deviations that noise passes about once in a million pixels.
+    threshold = maximum(sqrt(variance_at(ground, law)) * rare, ground * (_LEAST_TARGET_RATIO - 1))
+    return minimum(maximum((observed - ground) / threshold * 2.0 - 2.0, 0.0), 1.0)
+
+
+def blank_outside(plane: Pixels, scene: Box) -> None:
+    plane[: scene.top] = plane[scene.bottom :] = plane[:, : scene.left] = plane[:, scene.right :] = np.nan
+
+
+@kernel
+def take_out_targets(noisy: Pixels, law: Law, box: Box, means: Pixels, out: Pixels) -> None:
+    """Lower point targets to their ground, so that no filter can smear them. It reads TARGET_REACH + 1 further."""
+    for row in range(box.top - TARGET_REACH, box.bottom + TARGET_REACH):
+        for col in range(box.left - TARGET_REACH, box.right + TARGET_REACH, LANES):
+            mean = splat(0.0)
+            for line in range(row - 1, row + 2):
+                mean += load(noisy, line, col - 1) + load(noisy, line, col) + load(noisy, line, col + 1)
+            store(means, row, col, mean * (1 / 9))
+        centre = row - TARGET_REACH
+        if centre < box.top:
+            continue
+        for col in range(box.left, box.right, LANES):
+            ground, count, typical = splat(-math.inf), splat(0.0), splat(0.0)
+            for down, across in _AROUND:
+                mean = load(means, centre + down, col + across)
+                ground = maximum(mean, ground)
+                count, typical = count + where(is_nan(mean), 0.0, 1.0), typical + where(is_nan(mean), 0.0, mean)
+            observed = load(noisy, centre, col)
+            share = where(count > 1.5, _target_share(observed, ground, law), 0.0)
+            store(out, centre, col, where(share > 0.0, observed * (1.0 - share) + typical / count * share, observed))
+
+
+@kernel
+def put_back_targets(noisy: Pixels, without_targets: Pixels, box: Box, estimate: Pixels) -> None:
+    for row in range(box.top, box.bottom):
+        for col in range(box.left & -LANES, box.right, LANES):
+            excess = maximum(load(noisy, row, col) - load(without_targets, row, col), 0.0)  # 0 under nodata.
+            store(estimate, row, col, load(estimate, row, col) + excess)
+
+
 def restore(noisy: Pixels, estimate: Pixels, law: Law, interior: Box, scene: Box, scale: float) -> Pixels:
     """The interior of the estimate, times `scale`, with its targets and its local mean taken from the noisy plane.
 
     Both are planes in units of the band's level, and the interior starts on the scene's GRID. `estimate` is finite
     for REACH around it, or TARGET_REACH beyond the scene. `noisy` has NaN for nodata, and gets it outside the scene.
     """
-    noisy[: scene.top] = noisy[scene.bottom :] = noisy[:, : scene.left] = noisy[:, scene.right :] = np.nan
+    blank_outside(noisy, scene)
     rows, columns = interior.bottom - interior.top, interior.right - interior.left
     cells = -(-rows // GRID), -(-columns // GRID)
     result = np.empty((rows, cells[1] * GRID), np.float32)
-    # Speckle passes this many deviations about once in a million pixels: 13 at one look, 5 at very many.
-    rare = 4.8 + 8 * math.sqrt(law.speckle)
-    nodes = _gather_residuals(noisy, estimate, law, rare, interior.top, interior.left, *cells)
-    _share_residuals(noisy, estimate, law, rare, interior.top, interior.left, nodes, scale, result)
+    nodes = _gather_residuals(noisy, estimate, law, interior.top, interior.left, *cells)
+    _share_residuals(noisy, estimate, law, interior.top, interior.left, nodes, scale, result)
     return result[:, :columns]
 
 
 @inlined
-def _with_targets(noisy: Pixels, estimate: Pixels, law: Law, rare: float, row: int, col: int) -> tuple:
+def _with_targets(noisy: Pixels, estimate: Pixels, law: Law, row: int, col: int) -> tuple:
     """The estimate with its point targets back, and each pixel's claim on the power that is missing nearby."""
-    ground = load(estimate, row, col - TARGET_REACH)
-    ground = maximum(ground, load(estimate, row, col + TARGET_REACH))
-    for line in (row - TARGET_REACH, row + TARGET_REACH):
-        for across in (-TARGET_REACH, 0, TARGET_REACH):
-            ground = maximum(ground, load(estimate, line, col + across))
-    # The brightest ground all round, so that the noise along an edge or a line is no target.
-    threshold = maximum(sqrt(variance_at(ground, law)) * rare, ground * (_LEAST_TARGET_RATIO - 1))
+    ground = splat(-math.inf)
+    for down, across in _AROUND:
+        ground = maximum(load(estimate, row + down, col + across), ground)
     observed, value = load(noisy, row, col), load(estimate, row, col)
-    kept = minimum(maximum((observed - ground) / threshold * 2.0 - 2.0, 0.0), 1.0)
+    kept = _target_share(observed, ground, law)
     claim = where(is_nan(observed), 0.0, variance_at(value, law) * (1.0 - kept))
     return where(kept > 0.0, observed - (observed - value) * (1.0 - kept), value), claim
 
 
-@inlined
-def _ramp() -> Vector:
-    return load(_RAMP, 0)
-
-
-_RAMP = np.float32((np.arange(LANES) + 0.5) / GRID)
-
-
 @kernel
 def _gather_residuals(
-    noisy: Pixels, estimate: Pixels, law: Law, rare: float, top: int, left: int, cell_rows: int, cell_columns: int
+    noisy: Pixels, estimate: Pixels, law: Law, top: int, left: int, cell_rows: int, cell_columns: int
 ) -> Pixels:
     """At each corner of the grid's cells, the missing power for each unit of claim, under a tent of weights."""
     sums = np.zeros((2, cell_rows + 3, cell_columns + 3))
@@ -95,7 +128,7 @@ def _gather_residuals(
             row, col = top + (cell_row - 1) * GRID, left + (cell_col - 1) * GRID
             missing_above = missing_below = claims_above = claims_below = splat(0.0)
             for line in range(GRID):
-                value, claim = _with_targets(noisy, estimate, law, rare, row + line, col)
+                value, claim = _with_targets(noisy, estimate, law, row + line, col)
                 missing = where(claim > 0.0, load(noisy, row + line, col) - value, 0.0)
                 down = _RAMP[line]
                 missing_above += missing * (1 - down)
@@ -103,8 +136,8 @@ def _gather_residuals(
                 claims_above += claim * (1 - down)
                 claims_below += claim * down
             for index, part in enumerate((missing_above, missing_below, claims_above, claims_below)):
-                sums[index // 2, cell_row + index % 2, cell_col] += total(part * (1.0 - _ramp()))
-                sums[index // 2, cell_row + index % 2, cell_col + 1] += total(part * _ramp())
+                sums[index // 2, cell_row + index % 2, cell_col] += total(part * (1.0 - load(_RAMP, 0)))
+                sums[index // 2, cell_row + index % 2, cell_col + 1] += total(part * load(_RAMP, 0))
     nodes = np.zeros((cell_rows + 1, cell_columns + 1), np.float32)
     for row in range(cell_rows + 1):
         for col in range(cell_columns + 1):
@@ -118,7 +151,6 @@ def _share_residuals(
     noisy: Pixels,
     estimate: Pixels,
     law: Law,
-    rare: float,
     top: int,
     left: int,
     nodes: Pixels,
@@ -131,7 +163,7 @@ def _share_residuals(
         for cell_col in range(out.shape[1] // GRID):
             before = nodes[cell_row, cell_col] * (1 - down) + nodes[cell_row + 1, cell_col] * down
             after = nodes[cell_row, cell_col + 1] * (1 - down) + nodes[cell_row + 1, cell_col + 1] * down
-            value, claim = _with_targets(noisy, estimate, law, rare, top + row, left + cell_col * GRID)
-            change = claim * (_ramp() * (after - before) + before)
+            value, claim = _with_targets(noisy, estimate, law, top + row, left + cell_col * GRID)
+            change = claim * (load(_RAMP, 0) * (after - before) + before)
             limit = maximum(value * 0.5, sqrt(claim) * 0.5)  # No pixel is ever pushed through zero into noise.
             store(out, row, cell_col * GRID, (value + maximum(change, -limit)) * scale)

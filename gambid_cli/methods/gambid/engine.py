@@ -15,14 +15,14 @@ from gambid_cli.methods.holes import mirror_into_holes
 from gambid_cli.methods.planes import Box, boxes_of, copy_scaled, mirror_around, planes
 from gambid_cli.noise.stabilise import curve_of
 
-_HOLE_REACH = 8
+_HOLE_REACH = 7
 _LAST_MARGIN = radiometry.REACH + 1
 
 
 def gambid(band: Band, refine: str, samples: int, patch: int, window: int, strength: float, seed: int) -> TileFilter:
     """`strength` multiplies the noise's variance: above 1 it smooths more, and below 1 it leaves some noise."""
     engine = Engine([band], refine, samples, patch, window, strength, seed)
-    return TileFilter(engine.halo, lambda tile, origin: engine.run(tile[None], origin)[0], bytes_per_pixel=56)
+    return TileFilter(engine.halo, lambda tile, origin: engine.run(tile[None], origin)[0], bytes_per_pixel=60)
 
 
 class Channel:
@@ -58,30 +58,36 @@ class Engine:
         self.margins = [_LAST_MARGIN]
         for _, rule in reversed(self.passes):
             self.margins.insert(0, -(-self.margins[0] // rule.stride) * rule.stride + rule.size - rule.stride)
-        self.halo = -(-(self.margins[0] + self.reach + 2 * _HOLE_REACH + 2) // GRID) * GRID
+        self.halo = -(-(self.margins[0] + self.reach + 2 * _HOLE_REACH + radiometry.TARGET_REACH + 3) // GRID) * GRID
 
     def run(self, tile: Pixels, origin: tuple[int, int]) -> list[Pixels]:
         interior, scene = boxes_of(tile, self.halo, origin, self.scene)
-        values, precision = planes("values", *tile.shape), planes("precision", *tile.shape[1:])
+        noisy, ground = planes("noisy", *tile.shape), planes("ground", *tile.shape)
+        precision = planes("precision", *tile.shape[1:])
         precision.fill(1 / self.strength)
-        holed = [self.load(*pair) for pair in zip(tile, values, self.channels, strict=True)]
-        estimate = self.estimate(values, precision, tile.shape, interior, scene)
-        results = []
-        for number, channel in enumerate(self.channels):
-            if holed[number]:
-                copy_scaled(tile[number], 1 / channel.level, values[number])
-            results.append(
-                radiometry.restore(values[number], estimate[number], channel.law, interior, scene, channel.level)
-            )
-        return results
+        for channel, pixels, plane, out in zip(self.channels, tile, noisy, ground, strict=True):
+            self.load(channel, pixels, interior, scene, plane, out)
+        estimate = self.estimate(ground, precision, tile.shape, interior, scene)
+        return [
+            self.finish(*parts, interior, scene) for parts in zip(self.channels, noisy, ground, estimate, strict=True)
+        ]
 
-    def load(self, pixels: Pixels, plane: Pixels, channel: Channel) -> bool:
-        """Copy one channel of a tile into its plane, with stand-ins under nodata, and say whether it has any."""
-        has_holes = copy_scaled(pixels, 1 / channel.level, plane)
+    def load(self, channel: Channel, pixels: Pixels, interior: Box, scene: Box, noisy: Pixels, ground: Pixels) -> None:
+        """Put one channel of a tile into `noisy`, and into `ground` without its point targets and holes."""
+        has_holes = copy_scaled(pixels, 1 / channel.level, noisy)
+        radiometry.blank_outside(noisy, scene)
+        needed = self.margins[0] + self.reach + 1
+        box = interior.grown(needed + 2 * _HOLE_REACH, scene)
+        radiometry.take_out_targets(noisy, channel.law, box, planes("spare", *pixels.shape), ground)
         if has_holes:
-            plane[len(pixels) :] = plane[:, pixels.shape[1] :] = 1
-            mirror_into_holes(plane, _HOLE_REACH, 1.0)
-        return has_holes
+            mirror_into_holes(ground[box.top : box.bottom, box.left : box.right], _HOLE_REACH, 1.0)
+        mirror_around(ground, interior.grown(needed, scene), max(self.reach + 1, GRID))
+
+    def finish(
+        self, channel: Channel, noisy: Pixels, ground: Pixels, estimate: Pixels, interior: Box, scene: Box
+    ) -> Pixels:
+        radiometry.put_back_targets(noisy, ground, interior.grown(_LAST_MARGIN, scene), estimate)
+        return radiometry.restore(noisy, estimate, channel.law, interior, scene, channel.level)
 
     def estimate(self, values: Pixels, precision: Pixels, shape: tuple[int, ...], interior: Box, scene: Box) -> Pixels:
         """The estimate from planes without holes, as far around the interior as `radiometry.restore` needs it."""

@@ -1,14 +1,18 @@
 """The engine's passes over single pixels. Planes are in units of their band's level."""
 
+import math
+
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import kernel
 from gambid_cli.methods.gambid.recipe import Softening
 from gambid_cli.methods.planes import Box
 from gambid_cli.methods.radiometry import Law, variance_at
-from gambid_cli.noise.stabilise import Curve, stabilised, unstabilised
-from gambid_cli.simd import LANES, load, log, maximum, minimum, splat, sqrt, store
+from gambid_cli.noise.stabilise import LOGARITHM, Curve, stabilised, unstabilised
+from gambid_cli.simd import LANES, load, maximum, minimum, splat, sqrt, store
 
-_DEEPEST_DIP = 0.02
+DEEPEST_DIP = 3.0
+"""In natural logarithms. Only a negative value can take a mixture this far below its pilot."""
+OVERSHOOT = 1.0
 
 
 @kernel
@@ -41,16 +45,18 @@ def soften(
     The logarithm of speckle has a long tail of dark outliers, and speckle itself one of bright outliers. The
     logarithm of a mixture of the noisy value and the pilot has neither, and takes zeros and negatives as they are.
     """
+    is_power = curve.shape == LOGARITHM and curve.lowest >= 0
     for row in range(box.top, box.bottom):
         for col in range(box.left & -LANES, box.right, LANES):
             start = load(pilot, row, col)
-            level = unstabilised(start, curve)
-            sharpness = 1.0 / sqrt(variance_at(level, law))
-            skew = minimum(maximum((level * law.speckle + law.gain / 2) * sharpness, 0.002), 1.5)
-            bend = skew * rule.compression
-            step = log(maximum((load(values, row, col) - level) * sharpness * bend + 1.0, _DEEPEST_DIP)) / bend
+            level, observed = unstabilised(start, curve), load(values, row, col)
+            skew = minimum(maximum((level * law.speckle + law.gain / 2) / sqrt(variance_at(level, law)), 0.0), 1.5)
+            step = stabilised((observed - level) * rule.compression + level, curve) - start
+            step = maximum(step, -DEEPEST_DIP * curve.scale if is_power else -math.inf) * (1 / rule.compression)
             skew = skew / load(precision, row, col)
-            store(out, row, col, start + step * (skew * rule.stretch + 1.0) + skew * rule.lift)
+            softened = start + step * (skew * rule.stretch + 1.0) + skew * rule.lift
+            # The stretch would overshoot a target that the pilot missed.
+            store(out, row, col, minimum(softened, maximum(stabilised(observed, curve), start) + OVERSHOOT))
 
 
 @kernel

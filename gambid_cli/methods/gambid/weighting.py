@@ -10,9 +10,23 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.planes import Box
-from gambid_cli.simd import LANES, Vector, evens, load, maximum, odds, splat, sqrt, store, weave_high, weave_low
+from gambid_cli.simd import (
+    LANES,
+    Vector,
+    aligned_zeros,
+    evens,
+    load,
+    maximum,
+    odds,
+    splat,
+    sqrt,
+    store,
+    weave_high,
+    weave_low,
+)
 
 _STRIP = 9 * LANES  # Cells filtered side by side: their history for every sample must stay in a core's own cache.
+_BATCH = 10  # Samples that go through each step together, so that no step waits for the stores of the last.
 
 
 class Weighting(NamedTuple):
@@ -50,113 +64,159 @@ def falloff(x: Vector) -> Vector:
 
 
 @inlined
-def _cell_distances(guides: Pixels, own: int, other: int, row: int, col: int, down: int, across: int) -> Vector:
+def _cell_distances(guides: Pixels, here: int, there: int, pitch: int, channels: tuple) -> Vector:
     """The squared differences of 16 cells, summed over their pixels and channels."""
     left, right = splat(0.0), splat(0.0)
-    for channel in range(guides.shape[1]):
-        for line in (row, row + 1):
-            gap = load(guides, own, channel, line, col) - load(guides, other, channel, line + down, col + across)
+    for channel in channels:
+        for line in (channel, channel + pitch):
+            gap = load(guides, here + line) - load(guides, there + line)
             left += gap * gap
-            gap = load(guides, own, channel, line, col + LANES) - load(
-                guides, other, channel, line + down, col + across + LANES
-            )
+            gap = load(guides, here + line + LANES) - load(guides, there + line + LANES)
             right += gap * gap
     return evens(left, right) + odds(left, right)
 
 
-@kernel
-def weighted_mean(
-    guides: Pixels,
-    values: Pixels,
-    own: int,
-    precision: Pixels,
-    weighting: Weighting,
-    taps: tuple,
-    box: Box,
-    out: Pixels,
-    spread: Pixels,
+@inlined
+def _add_samples(
+    values: Pixels, at: int, pitch: int, shifts: np.ndarray, weights: Pixels, cell: int, sums: Pixels, channel: int
 ) -> None:
-    """Estimate image `own` of values (image, channel, row, column), by distances between the guides' patches.
+    """Add a batch of samples to the sums of 16 cells. Each sample's weight is the sum of three cells' side by side."""
+    total, squares, best = load(sums, channel, 0, cell), load(sums, channel, 1, cell), load(sums, channel, 2, cell)
+    upper_left, upper_right = load(sums, channel, 3, cell), load(sums, channel, 4, cell)
+    lower_left, lower_right = load(sums, channel, 5, cell), load(sums, channel, 6, cell)
+    for sample in range(len(shifts)):
+        weight = load(weights, sample, cell) + load(weights, sample, cell + 1) + load(weights, sample, cell + 2)
+        total, squares, best = total + weight, squares + weight * weight, maximum(best, weight)
+        left, right, source = weave_low(weight, weight), weave_high(weight, weight), at + shifts[sample]
+        upper_left += left * load(values, source)
+        upper_right += right * load(values, source + LANES)
+        lower_left += left * load(values, source + pitch)
+        lower_right += right * load(values, source + pitch + LANES)
+    for slot, vector in enumerate((total, squares, best, upper_left, upper_right, lower_left, lower_right)):
+        store(sums, channel, slot, cell, vector)
 
-    `precision` multiplies the distances: 1 over the share of the noise's variance that each pixel still has.
-    `spread` gets the root of the sum of squared weights: the share of the noise's deviation that is left.
-    """
-    offsets, count, channels = weighting.offsets, len(taps), values.shape[1]
-    lag = count // 2 + 1  # In cells: half a patch, and one more since a weight also serves the cells around it.
-    past_distances = np.zeros((len(offsets), count, _STRIP), np.float32)
-    past_weights = np.zeros((len(offsets), 3, _STRIP), np.float32)
-    column_sums = np.zeros((2, _STRIP + 2 * LANES), np.float32)
-    totals = np.zeros((3, _STRIP), np.float32)
-    sums = np.zeros((channels, 2, 2 * _STRIP), np.float32)
-    precisions = np.zeros(_STRIP, np.float32)
-    turned_taps = np.zeros(count, np.float32)
 
-    for left in range(box.left & ~1, box.right, 2 * (_STRIP - 2 * lag)):
-        cells = min(_STRIP - 2 * lag, (box.right - left + 1) // 2)
-        for step, newest in enumerate(range((box.top & ~1) - 2 * lag, box.bottom + 2 * lag, 2)):
-            row = newest - 2 * lag
-            for slot in range(count):
-                turned_taps[slot] = taps[(slot + count - 1 - step % count) % count]
-            for cell in range(0, cells + 2, LANES):
-                at = left + 2 * cell - 2
-                store(precisions, cell, evens(load(precision, row + 2, at), load(precision, row + 2, at + LANES)))
-            totals[:] = 0
-            sums[:] = 0
-
-            for sample in range(len(offsets)):
-                other, down, across = offsets[sample, 0], offsets[sample, 1], offsets[sample, 2]
-                for cell in range(0, cells + 2 * lag, LANES):
-                    latest = _cell_distances(guides, own, other, newest, left + 2 * (cell - lag), down, across)
-                    store(past_distances, sample, step % count, cell, latest)
-                    distance = load(past_distances, sample, 0, cell) * turned_taps[0]
-                    for slot in range(1, count):
-                        distance += load(past_distances, sample, slot, cell) * turned_taps[slot]
-                    store(column_sums, 0, cell, distance)
-                if step < count - 1:
-                    continue
-
-                steepness, prior = weighting.steepness[sample] / (4 * guides.shape[1]), weighting.priors[sample] / 9
-                for cell in range(0, cells + 2, LANES):
-                    distance = load(column_sums, 0, cell) * taps[0]
-                    for tap in range(1, count):
-                        distance += load(column_sums, 0, cell + tap) * taps[tap]
-                    excess = maximum(0.0, distance * load(precisions, cell) * steepness - weighting.allowance)
-                    store(past_weights, sample, step % 3, cell, falloff(excess) * prior)
-                    weight = load(past_weights, sample, 0, cell) + load(past_weights, sample, 1, cell)
-                    store(column_sums, 1, cell, weight + load(past_weights, sample, 2, cell))
-                if step < 2 * lag:
-                    continue
-
-                for cell in range(0, cells, LANES):
-                    weight = (
-                        load(column_sums, 1, cell) + load(column_sums, 1, cell + 1) + load(column_sums, 1, cell + 2)
-                    )
-                    store(totals, 0, cell, load(totals, 0, cell) + weight)
-                    store(totals, 1, cell, load(totals, 1, cell) + weight * weight)
-                    store(totals, 2, cell, maximum(load(totals, 2, cell), weight))
-                    low, high, at = weave_low(weight, weight), weave_high(weight, weight), 2 * cell
-                    for channel in range(channels):
-                        for line in (0, 1):
-                            value = load(values, other, channel, row + line + down, left + at + across)
-                            store(sums, channel, line, at, load(sums, channel, line, at) + low * value)
-                            value = load(values, other, channel, row + line + down, left + at + across + LANES)
-                            store(sums, channel, line, at + LANES, load(sums, channel, line, at + LANES) + high * value)
-
-            if step >= 2 * lag:
-                for cell in range(0, cells, LANES):
-                    own_weight = load(totals, 2, cell) * weighting.own_share + weighting.least_own_weight
-                    share = 1.0 / (load(totals, 0, cell) + own_weight)
-                    left_over = sqrt(load(totals, 1, cell) + own_weight * own_weight) * share
-                    for half in range(2):
-                        at = 2 * cell + half * LANES
-                        for line in range(2):
-                            store(spread, row + line, left + at, _pixels(left_over, half))
-                            for channel in range(channels):
-                                value = load(values, own, channel, row + line, left + at)
-                                value = load(sums, channel, line, at) + _pixels(own_weight, half) * value
-                                store(out, channel, row + line, left + at, value * _pixels(share, half))
+@inlined
+def _write_means(
+    values: Pixels, own: int, sums: Pixels, rule: Weighting, row: int, left: int, cell: int, out: Pixels, spread: Pixels
+) -> None:
+    own_weight = load(sums, 0, 2, cell) * rule.own_share + rule.least_own_weight
+    share = 1.0 / (load(sums, 0, 0, cell) + own_weight)
+    left_over = sqrt(load(sums, 0, 1, cell) + own_weight * own_weight) * share
+    for quarter in range(4):
+        line, half = row + quarter // 2, quarter % 2
+        col = left + 2 * cell + half * LANES
+        store(spread, line, col, _pixels(left_over, half))
+        for channel in range(len(out)):
+            value = load(sums, channel, 3 + quarter, cell) + _pixels(own_weight, half) * load(
+                values, own, channel, line, col
+            )
+            store(out, channel, line, col, value * _pixels(share, half))
 
 
 @inlined
 def _pixels(cells: Vector, half: int) -> Vector:
     return weave_high(cells, cells) if half else weave_low(cells, cells)
+
+
+def weighted_mean(
+    guides: Pixels,
+    values: Pixels,
+    own: int,
+    precision: Pixels,
+    rule: Weighting,
+    taps: tuple,
+    box: Box,
+    out: Pixels,
+    spread: Pixels,
+) -> None:
+    """Estimate image `own` of values (image, channel, row, column), by the distances between the guides' patches.
+
+    `precision` multiplies the distances: 1 over the share of the noise's variance that each pixel still has.
+    `spread` gets the root of the sum of squared weights: the share of the noise's deviation that is left.
+    """
+    # The lengths of tuples are known to the compiler, which unrolls the loops over them.
+    channels = tuple(range(0, guides[0].size, guides[0, 0].size))
+    _weighted_mean(guides, values, own, precision, rule, taps, channels, box, out, spread)
+
+
+@kernel
+def _weighted_mean(
+    guides: Pixels,
+    values: Pixels,
+    own: int,
+    precision: Pixels,
+    rule: Weighting,
+    taps: tuple,
+    channels: tuple,
+    box: Box,
+    out: Pixels,
+    spread: Pixels,
+) -> None:
+    samples, count, pitch = len(rule.offsets), len(taps), guides.shape[3]
+    lag = count // 2 + 1  # In cells: half a patch, and one more since a weight also serves the cells around it.
+    flat_guides, flat_values, plane = guides.reshape(-1), values.reshape(-1), guides.shape[2] * pitch
+    shifts = np.empty(samples, np.intp)
+    for sample in range(samples):
+        image, down, across = rule.offsets[sample, 0], rule.offsets[sample, 1], rule.offsets[sample, 2]
+        shifts[sample] = image * len(channels) * plane + down * pitch + across
+    # Each sample's last few rows of distances, then of weights, in rings.
+    past = aligned_zeros(samples * (count + 2) * _STRIP).reshape(samples, _STRIP // LANES, count + 2, LANES)
+    column_sums = aligned_zeros((_BATCH + 1) * _STRIP).reshape(-1, _STRIP)
+    weights = aligned_zeros((_BATCH + 1) * _STRIP).reshape(-1, _STRIP)
+    sums = aligned_zeros(len(channels) * 7 * _STRIP).reshape(-1, 7, _STRIP)
+    precisions = aligned_zeros(_STRIP)
+
+    for left in range(box.left & ~1, box.right, 2 * (_STRIP - 2 * lag)):
+        cells = min(_STRIP - 2 * lag, (box.right - left + 1) // 2)
+        for step, newest in enumerate(range((box.top & ~1) - 2 * lag, box.bottom + 2 * lag, 2)):
+            row, turn = newest - 2 * lag, step % count
+            for cell in range(0, cells + 2, LANES):
+                at = left + 2 * cell - 2
+                store(precisions, cell, evens(load(precision, row + 2, at), load(precision, row + 2, at + LANES)))
+                for channel in range(len(channels)):
+                    for slot in range(7):
+                        store(sums, channel, slot, cell, splat(0.0))
+
+            for start in range(0, samples, _BATCH):
+                batch = range(start, min(start + _BATCH, samples))
+                for sample in batch:
+                    for part in range((cells + 2 * lag + LANES - 1) // LANES):
+                        here = newest * pitch + left + 2 * (part * LANES - lag)
+                        there = here + shifts[sample]
+                        latest = _cell_distances(
+                            flat_guides, here + own * len(channels) * plane, there, pitch, channels
+                        )
+                        distance = latest * taps[0]
+                        for age in range(1, count):
+                            slot = turn - age if turn >= age else turn - age + count
+                            distance += load(past, sample, part, slot, 0) * taps[age]
+                        store(past, sample, part, turn, 0, latest)
+                        store(column_sums, sample - start, part * LANES, distance)
+                if step < count - 1:
+                    continue
+                for sample in batch:
+                    steepness, prior = rule.steepness[sample] / (4 * len(channels)), rule.priors[sample] / 9
+                    for part in range((cells + 2 + LANES - 1) // LANES):
+                        cell = part * LANES
+                        distance = load(column_sums, sample - start, cell) * taps[0]
+                        for tap in range(1, count):
+                            distance += load(column_sums, sample - start, cell + tap) * taps[tap]
+                        weight = (
+                            falloff(maximum(0.0, distance * load(precisions, cell) * steepness - rule.allowance))
+                            * prior
+                        )
+                        earlier = load(past, sample, part, count, 0) + load(past, sample, part, count + 1, 0)
+                        store(past, sample, part, count + (step & 1), 0, weight)
+                        store(weights, sample - start, cell, weight + earlier)
+                if step >= 2 * lag:
+                    for channel in range(len(channels)):
+                        for cell in range(0, cells, LANES):
+                            at = channels[channel] + row * pitch + left + 2 * cell
+                            _add_samples(
+                                flat_values, at, pitch, shifts[start : start + _BATCH], weights, cell, sums, channel
+                            )
+
+            if step >= 2 * lag:
+                for cell in range(0, cells, LANES):
+                    _write_means(values, own, sums, rule, row, left, cell, out, spread)

@@ -12,7 +12,20 @@ from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.gambid.cosines import add_inverse, forward, inverse
 from gambid_cli.methods.planes import Box
-from gambid_cli.simd import LANES, Vector, evens, exp, load, log, odds, splat, store, weave_high, weave_low
+from gambid_cli.simd import (
+    LANES,
+    Vector,
+    aligned_zeros,
+    evens,
+    exp,
+    load,
+    log,
+    odds,
+    splat,
+    store,
+    weave_high,
+    weave_low,
+)
 
 _STRIP = 384  # Pixels filtered side by side: the rings must stay in a core's own cache.
 _LINE = _STRIP + 8 * LANES
@@ -156,19 +169,12 @@ def wiener_pass(
     size, stride, taper = rule.size, rule.stride, rule.taper
     overlap, pitch, block = size // stride - 1, _LINE // stride, size * size * LANES
     most_blocks = _STRIP // stride
-    rings = np.zeros(4 * (most_blocks // LANES) * block + LANES, np.float32)
-    rings = rings[-rings.ctypes.data % (4 * LANES) // 4 :]  # As (16 blocks, input or sum, row, frequency across).
-    scratch = np.zeros(4 * block + (4 * size + 4) * LANES + LANES, np.float32)
-    scratch = scratch[-scratch.ctypes.data % (4 * LANES) // 4 :]
-    spectra = scratch[: 3 * block]
-    energies = scratch[3 * block : 3 * block + (size + 2) * (size + 1) * LANES].reshape(size + 2, -1)
-    line, spreads, precisions = (
-        np.zeros(_LINE + LANES, np.float32),
-        np.ones(_LINE + LANES, np.float32),
-        np.ones(_LINE + LANES, np.float32),
-    )
-    weights = np.zeros((size, most_blocks + LANES), np.float32)
-    pieces = np.zeros(size * (most_blocks + LANES), np.float32)
+    rings = aligned_zeros(4 * (most_blocks // LANES) * block)  # As (16 blocks, input or sum, row, frequency across).
+    spectra = aligned_zeros(3 * block)
+    energies = aligned_zeros((size + 2) * (size + 1) * LANES).reshape(size + 2, -1)
+    line, spreads, precisions = aligned_zeros(_LINE), aligned_zeros(_LINE), aligned_zeros(_LINE)
+    weights = aligned_zeros(size * (most_blocks + LANES)).reshape(size, -1)
+    pieces = aligned_zeros(size * (most_blocks + LANES))
     in_line, adjacent, by_row, in_ring, in_pieces = np.empty((5, size), np.intp)
     for i in range(size):
         in_line[i], adjacent[i], by_row[i] = i % stride * pitch + i // stride, i * LANES, i * size * LANES
