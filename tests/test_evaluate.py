@@ -169,6 +169,14 @@ def test_undeclared_fill_takes_no_part(rows):
     assert row["regions"]["flat"][1] >= 60
 
 
+def test_without_a_reference_only_speckle_is_ranked(gambid, rows):
+    assert [row["rank"] for row in rows("noisy.tif", "good.tif", "--noisy", "noisy.tif")] == [2, 1]
+    save("additive.tif", CLEAN + np.random.default_rng(0).normal(0, 10, CLEAN.shape))
+    words = "additive.tif", "good.tif", "--noisy", "additive.tif"
+    assert [(row["rank"], row["ratio_error"]) for row in rows(*words)] == [(None, None)] * 2
+    assert "Not ranked" in gambid("evaluate", *words).stdout
+
+
 def test_regions_alone_measure_the_result(rows):
     Path("regions.yaml").write_bytes(b"\xef\xbb\xbfflat: 010, 2, 20.0, 2e1\r\nedges: [50, 60]\r\n")
     (row,) = rows("good.tif", "--regions", "regions.yaml")

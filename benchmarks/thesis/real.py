@@ -29,7 +29,7 @@ def check(path: str) -> None:
         raise InputError(f"{path}: is not a TIFF, PNG or JPEG file")
     with open_raster(path) as source:
         if len(source.headers) > 1 or math.prod(source.shape) > MAX_PIXELS:
-            raise InputError(f"{path}: is not one page of at most {MAX_PIXELS} pixels; crop it")
+            raise InputError(f"{path}: is not one page of at most {MAX_PIXELS} pixels; cut out a part")
     evaluation = Evaluation(Request([path], noisy=path, reading=ReadOptions(bands=(1,))))
     for failure in evaluation.run():
         raise InputError(failure)

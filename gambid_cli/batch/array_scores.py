@@ -13,6 +13,8 @@ from gambid_cli.batch.resources import Resources
 from gambid_cli.batch.scoring import BYTES_PER_PIXEL, HALO, Baseline, Image, Scale, Survey, score
 from gambid_cli.batch.tiles import Tile
 from gambid_cli.errors import InputError, UsageError
+from gambid_cli.noise.estimation import estimate
+from gambid_cli.noise.sampling import sample_windows
 from gambid_cli.rasters.options import UNITS
 
 
@@ -52,7 +54,10 @@ def evaluate(
     before = None if noisy is None else _image("noisy", noisy, unit, image)
     tiling = Resources(threads).tiling(image.shape, HALO, BYTES_PER_PIXEL)
     scale = Scale.of(clean, tiling, domain, peak and float(peak)) if clean else None
-    survey = Survey.of(before, given) if before else Survey.without_noisy(image, given) if regions else None
+    survey = Survey.without_noisy(image, given) if regions and not before else None
+    if before:
+        sample = np.stack([before.reader()(window) for window in sample_windows(before.shape)])
+        survey = Survey.of(before, given, estimate(sample).is_speckle)
     return score(image, Baseline(clean, scale, before, survey), tiling)
 
 

@@ -162,7 +162,7 @@ class Evaluation:
         found = self._noisy[band.key]
         if found.survey is None:
             unit = band.stated_unit or hint or found.unit
-            survey = Survey.of(band.image(unit, found.has_fill), self._request.regions or Regions())
+            survey = Survey.of(band.image(unit, found.has_fill), self._request.regions or Regions(), found.speckle)
             found = self._noisy[band.key] = found._replace(unit=unit, survey=survey)
         return found
 

@@ -85,12 +85,14 @@ class Survey:
     scores: dict[str, float]
 
     @classmethod
-    def of(cls, noisy: Image, given: Regions) -> "Survey":
+    def of(cls, noisy: Image, given: Regions, speckle: bool) -> "Survey":
         from gambid_cli.metrics.region_choice import choose_regions  # It loads SciPy.
 
         _check(given, noisy)
         regions = choose_regions(noisy.reader(), noisy.shape, given)
-        return cls(regions, region_scores(noisy.reader(), regions))
+        scores = region_scores(noisy.reader(), regions)
+        # Only under speckle does one flat region tell what to expect of the ratio at every other brightness.
+        return cls(regions, scores if speckle else scores | {"flat_noise": math.nan})
 
     @classmethod
     def without_noisy(cls, result: Image, given: Regions) -> "Survey":

@@ -125,7 +125,7 @@ def brief_columns(rows: Sequence[Row]) -> list[str]:
         wanted += [name] * score.in_brief + [f"{name}_std"] * (name in _BRIEF_SPREADS)
     if len({row["band"] for row in rows}) == 1:
         wanted.remove("band")
-    if all(row["rank"] == 1 for row in rows):
+    if all(row["rank"] in (1, None) for row in rows):
         wanted.remove("rank")
     wanted += [name for name in ("domain", "peak") if len({row[name] for row in rows}) > 1]
     return [name for name in wanted if _has(rows, name)]
@@ -150,7 +150,9 @@ def notes(rows: Sequence[Row]) -> list[str]:
     if any(_is_known(row["bias_db"]) and abs(row["bias_db"]) > _UNLIKELY_BIAS_DB for row in rows):
         lines.append(f"A bias above {_UNLIKELY_BIAS_DB} dB suggests that a result is in another unit than its input.")
     if any((row["rank"] or 0) > 1 for row in rows):
-        lines.append("Ranked by psnr." if _has(rows, "psnr") else "Ranked by ratio_error, which assumes speckle.")
+        lines.append(f"Ranked by {ranking_score(rows)}.")
+    if any(len(rivals) > 1 and not _has(rivals, "rank") for rivals in grouped(rows, scene_of)):
+        lines.append("Not ranked: that takes --reference, or --noisy with speckle and a flat region.")
     return list(dict.fromkeys(lines))
 
 
