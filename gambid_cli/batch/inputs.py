@@ -193,7 +193,7 @@ def _in_zip(archive: str, below: PurePath, within: str = "") -> list[Input]:
     members = [member for member in members if not member.is_absolute() and all(map(_is_visible, member.parts))]
     if any(re.search(r"\.SAFE/|(^|/)manifest\.safe$", name, re.IGNORECASE) for name in names):
         members = [member for member in members if member.parent.name == "measurement"]
-    shared = len(PurePosixPath(posixpath.commonpath([member.parent for member in members] or [""])).parts)
+    shared = len(PurePosixPath(posixpath.commonpath([str(member.parent) for member in members] or [""])).parts)
     below /= _product_name(archive)
     prefix = f"/vsizip/{os.path.abspath(archive)}"
     return [_file(f"{prefix}/{member}", below.joinpath(*member.parent.parts[shared:])) for member in members]
