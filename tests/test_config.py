@@ -83,6 +83,8 @@ def test_a_config_as_people_save_it_means_the_same(configured, text):
         ("a: [1\nb: 2", "not valid YAML"),
         ("looks: 1\n---\nlooks: 2", "2 YAML documents"),
         ("version: 2", "upgrade"),
+        ("denoise:\n\tlooks: 2", "line 2: not valid YAML: it has a tab"),
+        ("version:\xa01\nlooks: 2", "no-break space"),
         ("a: " + "[" * 17 + "]" * 17, "limit of 16 levels"),
         (b"looks: 4 # caf\xe9\n", "save it as UTF-8"),
     ],

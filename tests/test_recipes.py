@@ -115,7 +115,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_outputs(folder, gambid):
         run = start(*send, "--quiet", "--report", "report.jsonl", cwd=folder, stderr=subprocess.PIPE, text=True)
         wait_until(lambda: has_draft(folder / "clean/rtc") or run.poll() is not None)
         doomed.kill()
-        assert run.poll() is None
+        assert run.poll() is None, run.stderr.read()
         start(*worker, *local, "--no-nanny", "--host", "127.0.0.1")
         errors = run.communicate(timeout=300)[1]
 

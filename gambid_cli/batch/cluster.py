@@ -32,7 +32,7 @@ def on_cluster(
         # Not pure: the same job must run again when its files have changed.
         futures = client.map(_on_worker, list(map(_portable, jobs)), share=share, version=__version__, pure=False)
         job_of = {future.key: job for future, job in zip(futures, jobs, strict=True)}
-        finishing = as_completed(futures)
+        finishing = as_completed(futures, loop=client.loop)
         del futures  # Dask would do a finished job again if its worker died while the future was still held.
         for future in finishing:
             job = job_of[future.key]

@@ -12,6 +12,11 @@ MAX_DEPTH = 16
 MAX_VALUES = 100_000
 """An alias counts as all that it stands for, so a small file cannot unfold into a huge one."""
 
+_ODD_LETTERS = {
+    "\t": "it has a tab; use spaces",
+    "\xa0": "it has a no-break space, as text from a web page may; type a plain one",
+    "```": "remove the Markdown fence",
+}
 _NULLS = {"", "~", "null", "Null", "NULL"}
 
 
@@ -32,7 +37,7 @@ def load_yaml(path: str | Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UsageError(
-            f"{path}, line {line}: not valid YAML: {error.problem} {error.context or ''}".strip()
+            f"{path}, line {line}: not valid YAML: {_odd_letter(content, line) or error.problem}"
         ) from None
     except yaml.YAMLError:
         raise UsageError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
@@ -50,6 +55,12 @@ def check_keys(keys: Iterable[str], valid: Collection[str], where: object) -> No
         if key not in valid:
             nearest = get_close_matches(key[:80].lower(), valid, n=1, cutoff=0)
             raise UsageError(f"{where}: unknown key {key[:80]!r}; the nearest valid one is {nearest[0]!r}")
+
+
+def _odd_letter(content: bytes, line: int) -> str | None:
+    """Causes that are hard to see, and that the parser does not name. It may stumble only on the line after."""
+    nearby = b"".join(content.splitlines()[max(line - 2, 0) : line])
+    return next((cause for letter, cause in _ODD_LETTERS.items() if letter.encode() in nearby), None)
 
 
 class _Builder:
