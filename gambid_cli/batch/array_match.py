@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,7 +70,7 @@ def _linear(template: ArrayLike, scene: Reading) -> Pixels:
     return pixels if scene.unit == "unknown" else convert(pixels, unit, scene.linear)
 
 
-def _named(templates: ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]) -> Mapping[str, ArrayLike]:
+def _named(templates: object) -> Mapping[str, Any]:
     if not isinstance(templates, Mapping | Sequence | np.ndarray) or not len(templates):
         raise InputError("expected a template array, or a list or mapping of them")
     if isinstance(templates, Mapping):

@@ -30,13 +30,13 @@ SETTINGS_FORMAT = 1
 
 @dataclass(frozen=True)
 class Request:
+    noise: NoiseOptions
+    read: ReadOptions
+    resources: Resources
     criterion: str
     top: int | None
     false_alarms: float | None
     inverted: bool
-    noise: NoiseOptions
-    read: ReadOptions
-    resources: Resources
 
 
 @dataclass(frozen=True)

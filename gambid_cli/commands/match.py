@@ -64,7 +64,7 @@ def match(image: str, templates: tuple[str, ...], **flags: Any) -> None:
 
     suffix = Path(flags["output"] or "").suffix.lower().removeprefix(".")
     style = flags["style"] or (suffix if suffix in FORMATS else "table")
-    wanted = (flags[name] for name in ("criterion", "top", "false_alarms", "inverted"))
-    request = Request(*wanted, options.noise_options(flags), options.read_options(flags), options.resources(flags))
+    wanted = {name: flags[name] for name in ("criterion", "top", "false_alarms", "inverted")}
+    request = Request(options.noise_options(flags), options.read_options(flags), options.resources(flags), **wanted)
     outputs = Outputs(style, *(flags[name] for name in ("output", "score_map", "preview", "overwrite", "quiet")))
     click.echo(match_file(image, templates, request, outputs, say), nl=False)

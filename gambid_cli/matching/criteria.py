@@ -58,7 +58,7 @@ def poisson_glr(patches: ArrayLike, templates: ArrayLike) -> Fit:
 
 
 def stabilised_glr(patches: ArrayLike, templates: ArrayLike, noise: Variance) -> Fit:
-    """The Gaussian GLR after a logarithm (speckle) or Anscombe's root (photons), whose units its alpha and beta have."""
+    """The Gaussian GLR after a logarithm or Anscombe's root. alpha and beta are in those units."""
     return gaussian_glr(*_stabilised(patches, templates, noise))
 
 

@@ -15,10 +15,10 @@ from gambid_cli.jit import inlined, kernel
 from gambid_cli.matching.power_fit import PowerLaw, fit_power
 from gambid_cli.simd import LANES, load, store
 
-_SEEDS = 3  # How many of a cell's closed-form peaks get the exact fit.
-_WORTH_A_SEED = 1.0
+_SEEDS = (0.0, 1.0, 1.0, 2.0, 2.5, 2.5, 2.5, 2.5)
+"""The t that a cell's first, second and later closed-form peaks need in order to get the exact fit."""
 _WORTH_A_CLIMB = 2.7
-_NEARLY = 0.4
+_NEARLY = 0.88
 _MOST_SOLVED = 96
 ROOT, ROW, COL, CONTRAST, GAIN, MISFIT = range(6)
 """The columns of a table of candidates."""
@@ -74,7 +74,7 @@ def cell_peaks(roots: Pixels, area: tuple[int, int, int, int], cell: tuple[int, 
     """The highest local maxima in each cell of an area (top, left, bottom, right), as (cells, peaks, t row col)."""
     top, left, bottom, right = area
     across = -(-(right - left) // cell[1])
-    peaks = np.zeros((-(-(bottom - top) // cell[0]) * across, _SEEDS if exact else 1, 3), np.float32)
+    peaks = np.zeros((-(-(bottom - top) // cell[0]) * across, len(_SEEDS) if exact else 1, 3), np.float32)
     last = peaks.shape[1] - 1
     for row in range(top, bottom):
         above, below = max(row - 1, 0), min(row + 1, roots.shape[0] - 1)
@@ -146,7 +146,7 @@ def solve_peaks(exact: Exact, peaks: np.ndarray, screen: Pixels) -> np.ndarray:
     for cell in range(len(peaks)):
         best, waiting, solved = found[cell], 0, 0
         for rank in range(peaks.shape[1]):
-            if peaks[cell, rank, 0] > (_WORTH_A_SEED if rank else 0.0):
+            if peaks[cell, rank, 0] > _SEEDS[rank]:
                 row, col = int(peaks[cell, rank, 1]), int(peaks[cell, rank, 2])
                 places[waiting, 0], places[waiting, 1], queued[row, col] = row, col, cell
                 waiting += 1
@@ -159,8 +159,8 @@ def solve_peaks(exact: Exact, peaks: np.ndarray, screen: Pixels) -> np.ndarray:
                     best[ROW], best[COL] = places[at, 0], places[at, 1]
             solved = waiting
             while solved == waiting and waiting + 8 <= _MOST_SOLVED:
-                at = roots[:solved].argmax()
-                if roots[at] < max(_WORTH_A_CLIMB, best[ROOT] - _NEARLY):
+                at = int(roots[:solved].argmax())
+                if roots[at] < max(_WORTH_A_CLIMB, _NEARLY * best[ROOT]):
                     break
                 roots[at] = 0.0
                 for row in range(max(places[at, 0] - 1, 0), min(places[at, 0] + 2, screen.shape[0])):

@@ -53,17 +53,17 @@ class Template:
             self.scored = Pattern(logs, size)
             self.scale = _scale(self.scored, domain.pixel_covariance, pixel_misfit, domain, inverted)
             self.log_rows = as_rows(logs - np.nanmean(logs))
-        self._is_glr = domain.is_glr
+        self.is_glr = domain.is_glr
         self._freedom = max(self.pattern.pixels - self.scale.spent, 0.5) / self.scale.inflation
 
     def score(self, root: np.ndarray) -> np.ndarray:
         """F = t^2 for a likelihood ratio, or the correlation C; 0 for inverted contrast, unless that counts."""
         square = np.maximum(root, 0) ** 2
-        return square if self._is_glr else np.sqrt(square / (square + self._freedom))
+        return square if self.is_glr else np.sqrt(square / (square + self._freedom))
 
     def root(self, score: np.ndarray) -> np.ndarray:
         """The inverse of `score`."""
-        return np.sqrt(score if self._is_glr else self._freedom * score**2 / np.maximum(1 - score**2, 1e-12))
+        return np.sqrt(score if self.is_glr else self._freedom * score**2 / np.maximum(1 - score**2, 1e-12))
 
 
 def _scale(pattern: Pattern, covariance: np.ndarray, pixel_misfit: float, domain: Domain, inverted: bool) -> Scale:

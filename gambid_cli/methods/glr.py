@@ -5,6 +5,7 @@ Each patch becomes the mean of the fits of every atom, weighted by their likelih
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import median_filter
 
 from gambid_cli.arrays import Pixels
 from gambid_cli.errors import UsageError
@@ -19,8 +20,9 @@ from gambid_cli.methods.holes import fill_holes
 PATCHES = range(3, 17)
 # Tuned on scikit-image's photographs, at 1 to 30 looks.
 _TEMPERATURE = 1.3  # Above 1, since each atom's contrast is fitted to the noise as well as to the signal.
-_DISTRUST = 3  # A patch's weight falls as this power of its misfit.
+_DISTRUST = 4  # A patch's weight falls as this power of its misfit.
 _DRAWS = 32
+_SCATTERER, _GROUND = 1000, 5  # A pixel this many times the median of a window this wide is set aside.
 _RANGE = 1e12  # Pixels are kept within this factor of the band's level, so that their squares fit float32.
 
 
@@ -62,7 +64,7 @@ class _Denoiser:
     def __init__(self, band: Band, criterion: str, atoms: np.ndarray, strength: float) -> None:
         self._band, self._domain, self._size = band, Domain(criterion, band.noise, band.level), atoms.shape[-1]
         self.step = 1 if self._size < 7 else 2
-        self.halo = 3 * self._size - 1 + LIFT_REACH
+        self.halo = 3 * self._size - 1 + LIFT_REACH + _GROUND // 2
         self._atoms = Atoms.of(self._domain.shape(atoms))
         shapes = self._atoms.shapes[: len(atoms), : self._atoms.pixels].reshape(atoms.shape)
         # Correlated noise looks like signal: it counts for as much more as it inflates a typical atom's product.
@@ -79,7 +81,11 @@ class _Denoiser:
         if self._domain.takes_logs:  # Solid zeros become holes, and are put back at the end.
             pixels = np.maximum(lifted(pixels), np.float32(max(level / _RANGE, 1e-37)))
         edge, interior = self.halo - reach, (slice(self.halo, -self.halo),) * 2
-        filled = fill_holes(pixels, self._size, level)[edge:-edge, edge:-edge]
+        filled = fill_holes(pixels, self._size, level)
+        if self._domain.takes_logs:  # A scatterer would brighten every patch that holds it.
+            ground = median_filter(filled, _GROUND)
+            filled = np.where(filled / _SCATTERER > ground, ground, filled)
+        filled = filled[edge:-edge, edge:-edge]
         denoised = self._with_scatterers(self._denoised(filled, origin)[reach:-reach, reach:-reach], tile[interior])
         return np.where(np.isnan(pixels[interior]), np.float32(0), denoised)
 
@@ -97,6 +103,7 @@ class _Denoiser:
             fitted = power_means(noisy, self._atoms, self._weighting, exact, self._logs, domain.law, _DRAWS)
             estimates = domain.exact_pixels(fitted[:, : size * size])
             gaps = domain.values(np.maximum(estimates, np.float32(1e-37))) - noisy
+            estimates = np.sqrt(estimates)  # A mean of amplitudes lets less of a bright side across an edge.
         else:
             estimates = line_means(noisy, self._atoms, self._weighting)
             gaps = estimates - noisy
@@ -108,7 +115,7 @@ class _Denoiser:
         for row, col in np.ndindex(size, size):
             for target, part in (sums, weights * estimates[:, :, row, col]), (masses, weights):
                 target[top + row :: self.step, left + col :: self.step][:rows, :columns] += part
-        return (sums / masses).astype(np.float32) if domain.law else domain.pixels(sums / masses)
+        return np.square(sums / masses).astype(np.float32) if domain.law else domain.pixels(sums / masses)
 
     def _with_scatterers(self, denoised: Pixels, noisy: Pixels) -> Pixels:
         """No atom is a single point, so pixels that the noise cannot explain keep their value."""
