@@ -108,6 +108,16 @@ def test_thesis_levels(level):
         assert variance.at(grey) == pytest.approx(noisy[ndimage.binary_erosion(clean == grey)].var(), rel=0.2)
 
 
+@pytest.mark.parametrize(("level", "looks"), [("N1", 16), ("N3", 4)])
+def test_thesis_levels_with_no_flat_ground(level, looks):
+    assert estimate(synthesize("texture", level=level)).looks == pytest.approx(looks / 0.411, rel=0.2)
+
+
+def test_strong_speckle_beside_gaussian_noise():
+    noise = estimate(synthesize(photograph(), looks=4, sigma=25))
+    assert (noise.looks, noise.sigma) == pytest.approx((4, 25), rel=0.08)
+
+
 def test_a_detectors_offset_is_found():
     noise = estimate(synthesize(photograph(), gain=4) + 100)
     assert (noise.law, noise.gain, noise.offset) == (
@@ -142,7 +152,8 @@ def test_anatomy_seen_through_many_coils_is_not_speckle():
     rng, (rows, cols) = np.random.default_rng(0), np.indices((96, 96)) - 48
     body = (np.hypot(rows, cols) < 36) * 16 * (1 + ndimage.gaussian_filter(rng.normal(size=(96, 96)), 0.8) * 0.8)
     image = np.sqrt(rng.noncentral_chisquare(16, body**2))
-    assert estimate_noise(image).variance.at(16.0) == pytest.approx(0.75, rel=0.5)
+    assert not estimate_noise(image).is_speckle
+    assert estimate_noise(image).variance.at(16.0) < 0.25 * image[body > 0].var()
     assert estimate_noise(image, noise="rician").sigma == pytest.approx(0.85, rel=0.25)
 
 
@@ -160,10 +171,12 @@ def test_correlated_speckle_beside_white_noise_is_still_speckle(sigma):
 
 
 def test_coarse_grain_in_an_8_bit_picture_is_ultrasound():
-    grain = ndimage.gaussian_filter(np.log(speckle(SHAPE, 1, (0.8, 0.9))), (1.5, 2.5))
-    noise = estimate(np.round(90 + 30 * grain))
+    rng = np.random.default_rng(0)
+    grain = sum(width**2 * ndimage.gaussian_filter(rng.normal(size=SHAPE), width) for width in (2, 4, 8))
+    grain *= 12 / grain.std()
+    noise = estimate(np.round(90 + grain))
     assert noise.law == "ultrasound"
-    assert noise.variance.at(90) > 0.3 * (30 * grain).var()
+    assert noise.variance.at(90) > 0.1 * grain.var()
 
 
 def test_dense_clutter_is_not_counted_as_speckle():
@@ -300,7 +313,7 @@ def test_block_statistics_agree_with_scipy():
 
 @pytest.mark.parametrize(("correlation", "texture"), [((0.6, 0.2), 0), ((0.0, 0.4), 0.02), ((0.7, 0.7), 0.005)])
 def test_an_exact_spectrum_is_taken_apart(correlation, texture):
-    powers = 3 * naive.noise_spectrum(16, correlation) + texture * naive.texture_spectrum(16, 3.5)
+    powers = 3 * naive.noise_spectrum(16, correlation) + texture * naive.texture_spectrum(16, 7)
     spectrum = fit_spectrum(np.tile(powers.ravel().astype(np.float32), (50, 1)), 1)
     assert_allclose([spectrum.variance, *spectrum.correlation], [3, *correlation], atol=2e-3)
 

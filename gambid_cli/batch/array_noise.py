@@ -36,7 +36,7 @@ def estimate_noise(
     options = NoiseOptions(noise, looks, sigma, gain, None if correlation is None else correlation_pair(correlation))
     if unit not in ("auto", *UNITS):
         raise UsageError(f"unknown unit {unit!r}; choose from auto, {', '.join(UNITS)}")
-    sample = take_sample(_as_pixels(image))
+    sample = take_sample(as_pixels(image))
     if np.iscomplexobj(image):
         found: str | None = "intensity"
     else:
@@ -71,7 +71,7 @@ def synthesize(
         return recipe.noisy(partial(recipe.clean_scene, clean, shape), shape, Window(0, 0, *shape), seed)
     if size is not None:
         raise UsageError("size is for a built-in scene; an array keeps its own")
-    pixels = _as_pixels(clean)
+    pixels = as_pixels(clean)
     shape, noisy = (pixels.shape[-2], pixels.shape[-1]), np.empty(pixels.shape, np.float32)
     for index in np.ndindex(pixels.shape[:-2]):
         read = partial(_copy_of, pixels[index])
@@ -83,9 +83,12 @@ def _copy_of(image: Pixels, window: Window) -> Pixels:
     return image[window.slices].copy()
 
 
-def _as_pixels(image: ArrayLike) -> Pixels:
+def as_pixels(image: ArrayLike) -> Pixels:
     values: np.ma.MaskedArray = np.ma.asanyarray(image)
     if values.ndim < 2 or not values.size or values.dtype.kind not in "buifc":
         raise InputError(f"expected numbers in rows and columns, not {values.dtype} of shape {values.shape}")
     power = np.square(values.real) + np.square(values.imag) if values.dtype.kind == "c" else values
     return np.ma.filled(power.astype(np.float32, copy=False), np.nan)
+
+
+_as_pixels = as_pixels

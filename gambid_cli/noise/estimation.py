@@ -1,11 +1,12 @@
 """Blind estimation of a band's noise from a sample of it. docs/noise.md tells how it works."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.noise.blocks import Blocks, noisy_blocks
+from gambid_cli.noise.blocks import ENOUGH, Blocks, noisy_blocks
 from gambid_cli.noise.choice import choose_law, possible_laws, undershoot_of
 from gambid_cli.noise.levels import Levels, Terms
 from gambid_cli.noise.looks import measure_looks
@@ -13,6 +14,10 @@ from gambid_cli.noise.model import Noise
 from gambid_cli.noise.options import PARAMETERS, NoiseOptions
 from gambid_cli.noise.rician import air_of_many_coils, sigma_from_air, sigma_from_levels
 from gambid_cli.noise.spectrum import HIGHEST_CORRELATION, Spectrum
+
+GRAIN_SHARE = 0.5
+"""Where grain and tissue cannot be told apart, this much of a typical block's variance is taken as grain."""
+LOOSE_CORRELATION = 0.65
 
 _BLIND = NoiseOptions()
 
@@ -71,20 +76,29 @@ def examine(sample: np.ndarray, options: NoiseOptions = _BLIND, by_distribution:
     if np.median(levels.noise / blocks["variance"]) < 1e-5:  # Ramps and stripes.
         return None
     if _is_all_grain(levels, options):
-        levels, options = Levels.of(blocks, textured=False), NoiseOptions("ultrasound")
+        gain = float(np.median(blocks["variance"] / blocks["mean"])) * GRAIN_SHARE
+        return Findings("ultrasound", Terms(gain=gain), blocks, _loosened(Levels.of(blocks, textured=False).spectrum))
     if options.law in ("auto", "rician") and options.looks is options.gain is None:
         sigma = sigma_from_air(levels) or (options.law == "rician" and sigma_from_levels(levels))
         if sigma:
             return Findings("rician", Terms(constant=sigma**2), blocks, levels.spectrum)
 
-    law, terms, _ = choose_law(levels, options, undershoot_of(sample), by_distribution)
+    undershoot = undershoot_of(sample)
+    law, terms, _ = choose_law(levels, options, undershoot, by_distribution)
+    has_two_sources = terms.constant > 0 and (terms.speckle or terms.gain)
+    if has_two_sources and undershoot and len(blocks) > 4 * ENOUGH:
+        # A detector's noise is white, while the speckle beside it need not be.
+        levels = Levels.by_halves(blocks)
+        law, terms, _ = choose_law(levels, options, undershoot, by_distribution)
     if terms.speckle and options == _BLIND and (air := air_of_many_coils(blocks)):
         levels = Levels.of(air)
         return Findings("gaussian", choose_law(levels, NoiseOptions("gaussian"), 0).terms, air, levels.spectrum)
-    speckled = terms.speckle * blocks.mean_square > 0.9 * (1 + terms.speckle) * levels.expected(terms)
+    # Even a small additive term reaches towards zero, where the root is steep.
+    speckled = terms.speckle * blocks.mean_square > 0.98 * (1 + terms.speckle) * levels.expected(terms)
     speckled &= blocks["not_positive"] < 0.02
     if speckled.mean() < 0.25:
-        return Findings(law, terms, blocks, levels.spectrum)
+        spectrum = levels.spectrum
+        return Findings(law, terms, blocks, _loosened(spectrum) if spectrum.noise_share < 0.8 else spectrum)
     blocks = blocks.where(speckled)
     looks, spectrum = measure_looks(blocks, 1.0 if law == "rayleigh" else 1 / terms.speckle)
     return Findings(law, terms._replace(speckle=1 / looks), blocks, spectrum)
@@ -92,11 +106,16 @@ def examine(sample: np.ndarray, options: NoiseOptions = _BLIND, by_distribution:
 
 def _is_all_grain(levels: Levels, options: NoiseOptions) -> bool:
     """Whether the fit took an ultrasound image's coarse grain for texture, and its rounding for the noise."""
-    if options.law == "ultrasound":
-        return levels.spectrum.noise_share < 0.3
-    if options != _BLIND or levels.spectrum.noise_share > 0.15 or levels.blocks["mean"].min() <= 0:
+    most_noise = 0.3 if options.law == "ultrasound" else 0.15 if options == _BLIND else 0.0
+    if levels.spectrum.noise_share >= most_noise or levels.blocks["mean"].min() <= 0:
         return False
     return bool(np.median(levels.noise) < levels.blocks.value_step() ** 2)
+
+
+def _loosened(spectrum: Spectrum) -> Spectrum:
+    """Grain that was compressed for display has fine detail, which a very high correlation would deny, and so keep."""
+    down, along = (min(value, LOOSE_CORRELATION) for value in spectrum.correlation)
+    return replace(spectrum, correlation=(down, along))
 
 
 def _as_given(options: NoiseOptions) -> Noise:

@@ -4,7 +4,7 @@ Texture can only add to a block's variance. So the fit follows the lower edge of
 counts against it, while one above it is forgiven by as much as its low frequencies show it to be textured.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +60,21 @@ class Levels:
         leak = probes[:, 0] @ spectrum.texture * min(0.25 + sum(spectrum.correlation), 1)
         noise *= blocks["variance"] / (1 + leak)
         return cls(blocks, spectrum, noise, np.sqrt([below, above]), (below / above) ** 2)
+
+    @classmethod
+    def by_halves(cls, blocks: Blocks) -> "Levels":
+        """With a spectrum each for the dark and the bright blocks. The one that is kept is that of the bright."""
+        is_bright = blocks["mean"].argsort().argsort() >= len(blocks) // 2
+        dark, bright = cls.of(blocks.where(~is_bright)), cls.of(blocks.where(is_bright))
+
+        def merged(darker: np.ndarray, brighter: np.ndarray) -> np.ndarray:
+            values = np.empty((*darker.shape[:-1], len(blocks)))
+            values[..., ~is_bright], values[..., is_bright] = darker, brighter
+            return values
+
+        spectrum = replace(bright.spectrum, weights=merged(dark.spectrum.weights, bright.spectrum.weights))
+        measures = (merged(getattr(dark, name), getattr(bright, name)) for name in ("noise", "errors", "flatness"))
+        return cls(blocks, spectrum, *measures)
 
     def expected(self, terms: Terms) -> np.ndarray:
         """Each block's mean variance under a law. From the mean square, it holds however the level varies inside."""

@@ -18,8 +18,10 @@ from gambid_cli.jit import kernel
 from gambid_cli.noise.blocks import dct_basis
 from gambid_cli.noise.bounded import solve_bounded
 
-KNEE = 0.15
-USUAL_SLOPE, SLOPE_SPREAD, SLOPES = 3.5, 1.5, (3.0, 5.0)
+KNEE = 0.35
+USUAL_SLOPE, SLOPE_SPREAD, SLOPES = 7.0, 3.0, (5.0, 16.0)
+RANKING_KNEE = 0.15
+"""Blocks are ranked by a coarser texture, since edges and shading are what spoil them most."""
 FLAT_SHARE = 0.1
 """Blocks count in full while they are as flat as this share of them."""
 TOLERANCE = 0.8
@@ -28,7 +30,8 @@ FLOOR = 0.1
 MOST_TRUSTED = 60
 """However many blocks are pooled, the model's own error leaves the spectrum no surer than this many would."""
 HIGHEST_CORRELATION = 0.95
-LEAST_SHARE = 0.6
+STEPS = 14
+LEAST_SHARE = 0.9
 """Of the spectrum, at the frequency where noise has most of it."""
 HARMONIC = 2.6
 """The bent part of a root of speckle correlates as the speckle's correlation to about this power."""
@@ -60,12 +63,12 @@ def fit_spectrum(powers: np.ndarray, overlap: float, linear_share: float = 1.0, 
     """
     side = math.isqrt(powers.shape[1])
     curves, weights = np.zeros((2, side * side)), np.zeros(len(powers))
-    tables = _lag_table(side), _wavelengths(side)
+    tables = _lag_table(side), _wavelengths(side, KNEE), texture_shape(side)
     variance, down, along = _fit(powers, *tables, float(overlap), linear_share, textured, curves, weights)
     noise, texture = curves
     # Under texture that is strong at every frequency, the fit can shrink the noise without end.
     share = (noise / (noise + texture + 1e-12))[off_axes(side)].max()
-    raised = max(LEAST_SHARE / share, 1.0) if share else 1.0
+    raised = max(LEAST_SHARE / float(share), 1.0) if share else 1.0
     return Spectrum(variance * raised, (down, along), noise, np.maximum((noise + texture) / raised - noise, 0), weights)
 
 
@@ -78,7 +81,7 @@ def off_axes(side: int) -> np.ndarray:
 @cache
 def texture_shape(side: int) -> np.ndarray:
     """A typical texture's spectrum, of unit mean."""
-    shape = np.exp(2.5 * _wavelengths(side))
+    shape = np.exp(2.5 * _wavelengths(side, RANKING_KNEE))
     shape[0] = 0
     return shape / shape.mean()
 
@@ -91,10 +94,10 @@ def _lag_table(side: int) -> np.ndarray:
 
 
 @cache
-def _wavelengths(side: int) -> np.ndarray:
+def _wavelengths(side: int, knee: float) -> np.ndarray:
     """Logarithm of each coefficient's wavelength, levelled off at the knee."""
     squares = np.sin(np.pi * np.arange(side) / (2 * side)) ** 2
-    return -0.5 * np.log(4 * (squares[:, None] + squares + KNEE**2)).ravel()
+    return -0.5 * np.log(4 * (squares[:, None] + squares + knee**2)).ravel()
 
 
 @kernel
@@ -102,6 +105,7 @@ def _fit(
     powers: np.ndarray,
     lags: np.ndarray,
     wavelengths: np.ndarray,
+    typical: np.ndarray,
     overlap: float,
     linear_share: float,
     textured: bool,
@@ -113,10 +117,10 @@ def _fit(
     variance, texture, down, along, slope = 1.0, 0.0, 0.3, 0.3, USUAL_SLOPE
     noise, pooled, slopes = np.zeros((3, size)), np.zeros(size), np.zeros(5)
     count = 1.0
-    for step in range(9):
+    for step in range(STEPS + 1):
         _noise_spectrum(lags, down, along, linear_share, noise)
-        if step % 3 == 0:
-            count = min(_pool_flattest(powers, noise[0], wavelengths, side, pooled, weights) / overlap, MOST_TRUSTED)
+        if step % 3 == 0 and step < 9:
+            count = min(_pool_flattest(powers, noise[0], typical, side, pooled, weights) / overlap, MOST_TRUSTED)
         if step == 0:
             variance = 1e-30
             for k in range(1, size):
@@ -134,14 +138,19 @@ def _fit(
                 target[i] += weight * slopes[i] * pooled[k] / variance
                 for j in range(5):
                     normal[i, j] += weight * slopes[i] * slopes[j]
+        if step == STEPS:
+            break
         normal[4, 4] += SLOPE_SPREAD**-2
         target[4] += (USUAL_SLOPE - slope) * SLOPE_SPREAD**-2
         slopes[0], slopes[1], slopes[2], slopes[3], slopes[4] = 0.5, 0.0, -down, -along, SLOPES[0] - slope
         change = solve_bounded(normal, target, slopes)
-        variance, texture = variance * change[0], change[1] / change[0]
-        down = min(down + min(max(change[2], -0.2), 0.2), HIGHEST_CORRELATION)
-        along = min(along + min(max(change[3], -0.2), 0.2), HIGHEST_CORRELATION)
-        slope = min(slope + min(max(change[4], -0.5), 0.5), SLOPES[1])
+        # The whole step is shortened, since its parts make up for each other.
+        reach = max(1.0, change[0] - 1, abs(change[2]) / 0.25, abs(change[3]) / 0.25, abs(change[4]) / 1.5)
+        growth = 1 + (change[0] - 1) / reach
+        variance, texture = variance * growth, (texture + (change[1] - texture) / reach) / growth
+        down = min(down + change[2] / reach, HIGHEST_CORRELATION)
+        along = min(along + change[3] / reach, HIGHEST_CORRELATION)
+        slope = min(slope + change[4] / reach, SLOPES[1])
     return variance, down, along
 
 
@@ -168,7 +177,7 @@ def _noise_spectrum(lags: np.ndarray, down: float, along: float, linear_share: f
 
 @kernel
 def _pool_flattest(
-    powers: np.ndarray, noise: np.ndarray, wavelengths: np.ndarray, side: int, pooled: np.ndarray, weights: np.ndarray
+    powers: np.ndarray, noise: np.ndarray, typical: np.ndarray, side: int, pooled: np.ndarray, weights: np.ndarray
 ) -> float:
     """Average the spectra of the flattest blocks into `pooled`, and return how many blocks that amounts to.
 
@@ -181,7 +190,7 @@ def _pool_flattest(
     for half in range(2):
         expected, spread = 0.0, 0.0
         for k in range(size):
-            shape = 0.6 * np.exp(2 * wavelengths[k])
+            shape = 0.6 * typical[k]
             ranks = k > 0 and (k // side + k % side) % 2 == half
             probe[k], total[k] = shape / (noise[k] + FLOOR + 0.3 * shape) ** 2 if ranks else 0.0, 0.0
             expected += probe[k] * noise[k]

@@ -77,7 +77,7 @@ def _linear_unit(findings: Findings) -> str | None:
     error = math.sqrt(6 * looks / findings.independent_pixels)
     if lean < AMPLITUDE_LEAN[1]:
         # Texture with thin dark lines leans as far, but not in most blocks.
-        is_speckle = lean > AMPLITUDE_LEAN[0] - error and (typical_lean < -1.1 or spectrum.noise_share > 0.85)
+        is_speckle = lean > AMPLITUDE_LEAN[0] - error and (spectrum.noise_share > 0.9 or typical_lean < -1.15)
         return "amplitude" if is_speckle and lean < -1 - 1.5 * error and error < 0.45 else None
     if looks < GRD_AMPLITUDE_LOOKS[0]:
         return "intensity" if lean > -1.7 + 2 * error else None

@@ -10,6 +10,6 @@ def noise_spectrum(side, correlation):
     return np.outer(*(np.diag(basis @ value ** (lags**2) @ basis.T) for value in correlation))
 
 
-def texture_spectrum(side, slope, knee=0.15):
+def texture_spectrum(side, slope, knee=0.35):
     frequency = np.sin(np.pi * np.arange(side) / (2 * side))
     return (frequency[:, None] ** 2 + frequency**2 + knee**2) ** (-slope / 2)
