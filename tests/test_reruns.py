@@ -170,6 +170,12 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(gambid, tmp_path):
     assert everything_in(tmp_path) == before
 
 
+def test_a_dry_run_foresees_a_refusal(gambid, tmp_path):
+    picture = save(tmp_path / "in.tif", np.random.default_rng(0).normal(500, 9, (96, 128)).astype(np.float32))
+    result = gambid("denoise", picture, "-o", tmp_path / "out.tif", "--out-unit", "db", "--dry-run")
+    assert result.exit_code == 1 and "pass --unit" in result.stderr
+
+
 def test_the_printed_config_makes_the_output_again(run, gambid, tmp_path):
     flags = "--window 5 --looks 3 --correlation 0.1,0.2 --out-unit db --crop 8,16,64,80 --bands 1 --nodata -1e-3"
     run(*flags.split(), "--co", "COMPRESS=NONE", "--co", "TILED=NO")

@@ -10,7 +10,7 @@ import rasterio
 from numpy.typing import ArrayLike
 
 from gambid_cli.arrays import Pixels
-from gambid_cli.batch.array_noise import _as_pixels
+from gambid_cli.batch.array_noise import as_pixels
 from gambid_cli.batch.filtering import Filtered
 from gambid_cli.batch.inspection import Inspection, inspect
 from gambid_cli.batch.layers import filter_layers
@@ -58,7 +58,7 @@ def denoise(
     if np.iscomplexobj(image) and unit not in ("auto", "intensity"):
         raise UsageError(f"the image is complex, not {unit}; leave out the unit")
     if dictionary is not None:
-        dictionary = os.fspath(dictionary) if isinstance(dictionary, str | os.PathLike) else _as_pixels(dictionary)
+        dictionary = os.fspath(dictionary) if isinstance(dictionary, str | os.PathLike) else as_pixels(dictionary)
     tuning = {"refine": refine, "samples": samples, "patch": patch, "window": window, "strength": strength}
     tuning |= {"seed": seed, "criterion": criterion, "dictionary": dictionary, "atoms": atoms}
     settings = Settings(
@@ -69,7 +69,7 @@ def denoise(
     )
     resources = Resources(threads, tile=tile)
 
-    result = np.array(_as_pixels(image), order="C")
+    result = np.array(as_pixels(image), order="C")
     if result.ndim == 3 and result.shape[2] <= 4 < result.shape[0]:
         raise InputError(f"the shape {result.shape} has its channels last; pass numpy.moveaxis(image, -1, 0)")
     bands = result.reshape(-1, *result.shape[-2:])

@@ -4,6 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +23,7 @@ def on_cluster(
 ) -> Iterator[tuple[Job, Outcome]]:
     if not jobs:
         return
-    with _connect(address) as client:
+    with _without_logs(), _connect(address) as client:
         from distributed import as_completed
 
         # Each of a worker's threads takes a file. With fewer files than that, they share out the spare cores.
@@ -46,12 +47,21 @@ def on_cluster(
             yield job, outcome
 
 
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """Dask and its event loop log tracebacks, and each failure is already reported as one line."""
+    logging.disable(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def _connect(address: str) -> Any:
     try:
         import distributed
     except ImportError:
         raise UsageError("--scheduler needs Dask: pip install 'gambid[dask]'") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Every failure is reported as one line.
     try:
         with warnings.catch_warnings(action="ignore"):
             client = distributed.Client(address, set_as_default=False)

@@ -15,6 +15,7 @@ from gambid_cli.batch.records import Record, as_tags
 from gambid_cli.batch.resources import Resources
 from gambid_cli.batch.seal import is_intact, seal
 from gambid_cli.batch.tiles import Tile
+from gambid_cli.rasters.blueprints import blueprint_like
 from gambid_cli.rasters.options import Window
 from gambid_cli.rasters.reading import FLOOR_DB
 from gambid_cli.rasters.sink import ResultSink, create_like
@@ -32,6 +33,7 @@ _WRITER_BYTES = 48 << 20
 def describe_file(job: Job, source: Source) -> Outcome:
     """What a dry run shows."""
     found = inspect(source, job.settings.noise)
+    blueprint_like(source, job.output, [each.reading for each in found], job.settings.write)  # It may refuse.
     return Outcome(
         "planned", bands=list(map(_entry, found)), summary=_summary(found, [each.describe() for each in found])
     )

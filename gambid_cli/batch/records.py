@@ -46,7 +46,7 @@ def as_tags(record: Record, bands: list[dict[str, Any]]) -> dict[str, str]:
 def read_record(tags: Mapping[str, str]) -> Record | None:
     with suppress(KeyError, TypeError, ValueError, RecursionError):
         record = {tag: json.loads(tags[tag]) for tag in (SETTINGS_TAG, SOURCE_TAG)}
-        if record[SOURCE_TAG]["format"] == FORMAT and "method" in record[SETTINGS_TAG].keys():  # noqa: SIM118
+        if record[SOURCE_TAG]["format"] == FORMAT and record[SETTINGS_TAG]["method"]:
             return record
     return None
 
