@@ -59,8 +59,8 @@ def denoise(
         raise UsageError(f"the image is complex, not {unit}; leave out the unit")
     if dictionary is not None:
         dictionary = os.fspath(dictionary) if isinstance(dictionary, str | os.PathLike) else as_pixels(dictionary)
-    tuning = {"refine": refine, "samples": samples, "patch": patch, "window": window, "strength": strength}
-    tuning |= {"seed": seed, "criterion": criterion, "dictionary": dictionary, "atoms": atoms}
+    tuning: dict[str, object] = {"refine": refine, "samples": samples, "patch": patch, "window": window}
+    tuning |= {"strength": strength, "seed": seed, "criterion": criterion, "dictionary": dictionary, "atoms": atoms}
     settings = Settings(
         method,
         {name: value for name, value in tuning.items() if value is not None},

@@ -36,9 +36,8 @@ class Settings:
         if self.tuning.get("refine", "none") not in REFINEMENTS:
             raise UsageError(f"refine must be {' or '.join(REFINEMENTS)}, not {self.tuning['refine']!r}")
         for name, (least, most) in WHOLE_NUMBERS.items():
-            if name in self.tuning and not (
-                isinstance(value := self.tuning[name], Integral) and least <= value <= most
-            ):
+            value = self.tuning.get(name, least)
+            if not (least <= value <= most and isinstance(value, Integral)):
                 raise UsageError(f"--{name} must be a whole number from {least} to {most}, not {value}")
         METHODS[self.method].check(self.method, self.tuning)
 
