@@ -167,6 +167,7 @@ def test_a_clean_image_holds_its_own_window():
         (np.eye(8, 65), {}, InputError, "larger than the 64x64 image"),
         (np.eye(1, 3), {}, InputError, "fewer than 4"),
         (-SHIP, ONE_LOOK, InputError, "no value above 0"),
+        ([SHIP] * 11000, {}, InputError, "fit in memory"),
         ([], {}, InputError, "expected a template"),
         (SHIP, {"criterion": "ssd"}, UsageError, "choose from glr"),
         (SHIP, {"top": 0}, UsageError, "1 or more"),

@@ -18,7 +18,7 @@ from gambid_cli.rasters.options import Layer, ReadOptions, Window
 from gambid_cli.rasters.reading import Reading
 from gambid_cli.rasters.source import Source, open_raster
 
-MOST_TEMPLATES = 1000
+MOST_TEMPLATES = 400
 LARGEST_DICTIONARY = 4096
 _WINDOW = re.compile(r"(.*)@([-+\d\s.,]+)", re.DOTALL)
 

@@ -56,7 +56,7 @@ class Shortlist:
         """For each template, how many windows have been scored."""
         self._chance = Chance(search.templates, search.domain)
         # A threshold is worth a larger trial than a column of estimates is.
-        self._anchor(search, 2048 if false_alarms and len(search.templates) <= 16 else 1024)
+        self._anchor(search, 2048 if false_alarms and len(search.templates) <= 16 else 768)
 
     def add(self, found: Found) -> None:
         self.positions += found.positions
@@ -81,7 +81,7 @@ class Shortlist:
         room = side**2 // (10 * int(self._sizes.max(0).prod()))  # More hits than this would crowd each other.
         if room < 50:
             return
-        counts = [1000, 100] if room >= 1500 else [min(room, 150)]
+        counts = [min(room, 1000), 100] if room >= 900 else [min(room, 150)]
         noise, whole = search.domain.pure_noise((side, side)), slice(0, side)
         found = search.of_scene(noise.shape).tile(noise, whole, whole)
         scores = self._best(found.candidates, counts[0])["score"]

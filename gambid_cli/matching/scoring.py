@@ -15,11 +15,13 @@ from gambid_cli.jit import inlined, kernel
 from gambid_cli.matching.power_fit import PowerLaw, fit_power
 from gambid_cli.simd import LANES, load, store
 
-_SEEDS = (0.0, 1.0, 1.0, 2.0, 2.5, 2.5, 2.5, 2.5)
-"""The t that a cell's first, second and later closed-form peaks need in order to get the exact fit."""
-_WORTH_A_CLIMB = 2.7
-_NEARLY = 0.88
-_MOST_SOLVED = 96
+# How the exact search saves its effort. Levels are values of t.
+_FIRST_SEEDS, _SEEDS = 3, 8  # How many of a cell's closed-form peaks are always solved, and at most.
+_WORTH_A_SEED = 1.2
+_WORTH_A_SPREAD = 2.7
+_CERTAIN = 10.0  # Such a cell is refined even beside a better one.
+_NEARLY = 0.9
+_MOST_TRIED = 64
 ROOT, ROW, COL, CONTRAST, GAIN, MISFIT = range(6)
 """The columns of a table of candidates."""
 
@@ -71,31 +73,41 @@ def line_roots(
 
 @kernel
 def cell_peaks(roots: Pixels, area: tuple[int, int, int, int], cell: tuple[int, int], exact: bool) -> np.ndarray:
-    """The highest local maxima in each cell of an area (top, left, bottom, right), as (cells, peaks, t row col)."""
+    """The highest local maxima in each cell of an area (top, left, bottom, right), as rows of (t, row, col)."""
     top, left, bottom, right = area
     across = -(-(right - left) // cell[1])
-    peaks = np.zeros((-(-(bottom - top) // cell[0]) * across, len(_SEEDS) if exact else 1, 3), np.float32)
+    down = -(-(bottom - top) // cell[0])
+    peaks = np.zeros((down * across, _SEEDS if exact else 1, 3), np.float32)
     last = peaks.shape[1] - 1
+    highest, tops = np.zeros(roots.shape[1] + 2, np.float32), np.empty(roots.shape[1], np.float32)
     for row in range(top, bottom):
-        above, below = max(row - 1, 0), min(row + 1, roots.shape[0] - 1)
+        _local_maxima(roots[max(row - 1, 0)], roots[row], roots[min(row + 1, len(roots) - 1)], highest, tops)
         for step in range(across):
-            at = (row - top) // cell[0] * across + step
-            for col in range(left + step * cell[1], min(left + (step + 1) * cell[1], right)):
-                root = roots[row, col]
-                if not root > peaks[at, last, 0]:
-                    continue
-                beaten = False
-                for near in (max(col - 1, 0), col, min(col + 1, roots.shape[1] - 1)):
-                    beaten |= (roots[above, near] > root) | (roots[row, near] > root) | (roots[below, near] > root)
-                if beaten:
-                    continue
-                rank = last
-                while rank and root > peaks[at, rank - 1, 0]:
-                    for field in range(3):
-                        peaks[at, rank, field] = peaks[at, rank - 1, field]
-                    rank -= 1
-                peaks[at, rank, 0], peaks[at, rank, 1], peaks[at, rank, 2] = root, row, col
-    return peaks
+            at, start = (row - top) // cell[0] * across + step, left + step * cell[1]
+            least = peaks[at, last, 0]
+            for col in range(np.uint64(start), np.uint64(min(start + cell[1], right))):  # Unsigned: no wrap to test.
+                if tops[col] > least:
+                    rank = last
+                    while rank and tops[col] > peaks[at, rank - 1, 0]:
+                        for field in range(3):
+                            peaks[at, rank, field] = peaks[at, rank - 1, field]
+                        rank -= 1
+                    peaks[at, rank, 0], peaks[at, rank, 1], peaks[at, rank, 2] = tops[col], row, col
+                    least = peaks[at, last, 0]
+    return peaks.reshape((down, across, -1, 3))
+
+
+@inlined
+def _local_maxima(above: Pixels, line: Pixels, below: Pixels, highest: Pixels, tops: Pixels) -> None:
+    """The values of a line that none of their eight neighbours exceeds, and 0 elsewhere."""
+    for col in range(len(line)):
+        value = np.float32(0)
+        value = above[col] if above[col] > value else value
+        value = below[col] if below[col] > value else value
+        highest[col + 1] = line[col] if line[col] > value else value
+    for col in range(len(line)):
+        is_top = (line[col] >= highest[col]) & (line[col] >= highest[col + 1]) & (line[col] >= highest[col + 2])
+        tops[col] = line[col] if is_top else np.float32(0)
 
 
 class Exact(NamedTuple):
@@ -135,40 +147,62 @@ def _buffers(exact: Exact) -> tuple[Pixels, Pixels]:
 
 @kernel
 def solve_peaks(exact: Exact, peaks: np.ndarray, screen: Pixels) -> np.ndarray:
-    """A candidate for each cell: the best exact fit among its peaks and, if they are promising, near them.
-
-    The exact score has bumps of its own, so the search spreads from every position that is nearly the best.
-    """
+    """A candidate for each cell: the best exact fit at its closed-form peaks and, if it may be a hit, near them."""
     patch, work = _buffers(exact)
-    found = np.zeros((len(peaks), 6))
-    queued = np.full(screen.shape, -1, np.int32)
-    places, roots = np.empty((_MOST_SOLVED, 2), np.int64), np.empty(_MOST_SOLVED)
-    for cell in range(len(peaks)):
-        best, waiting, solved = found[cell], 0, 0
-        for rank in range(peaks.shape[1]):
-            if peaks[cell, rank, 0] > _SEEDS[rank]:
-                row, col = int(peaks[cell, rank, 1]), int(peaks[cell, rank, 2])
-                places[waiting, 0], places[waiting, 1], queued[row, col] = row, col, cell
-                waiting += 1
-        while solved < waiting:
-            for at in range(solved, waiting):
-                fit = _solve(exact, places[at, 0], places[at, 1], patch, work)
-                roots[at] = fit[0]
-                if fit[0] > best[ROOT]:
-                    best[ROOT], best[CONTRAST], best[GAIN], best[MISFIT] = fit
-                    best[ROW], best[COL] = places[at, 0], places[at, 1]
-            solved = waiting
-            while solved == waiting and waiting + 8 <= _MOST_SOLVED:
-                at = int(roots[:solved].argmax())
-                if roots[at] < max(_WORTH_A_CLIMB, _NEARLY * best[ROOT]):
-                    break
-                roots[at] = 0.0
-                for row in range(max(places[at, 0] - 1, 0), min(places[at, 0] + 2, screen.shape[0])):
-                    for col in range(max(places[at, 1] - 1, 0), min(places[at, 1] + 2, screen.shape[1])):
-                        if queued[row, col] != cell and screen[row, col] > 0:
-                            places[waiting, 0], places[waiting, 1], queued[row, col] = row, col, cell
-                            waiting += 1
-    return found
+    down, across = peaks.shape[:2]
+    found = np.zeros((down, across, 6))
+    known = np.full(screen.shape, np.nan, np.float32)
+    for row, col in np.ndindex(down, across):
+        for rank in range(_FIRST_SEEDS):
+            root, seed_row, seed_col = peaks[row, col, rank]
+            if root > (_WORTH_A_SEED if rank else 0.0):
+                _try(exact, int(seed_row), int(seed_col), patch, work, known, found[row, col])
+    first = found[:, :, ROOT].copy()
+    for row, col in np.ndindex(down, across):
+        rival = first[max(row - 1, 0) : row + 2, max(col - 1, 0) : col + 2].max()
+        if first[row, col] > max(_WORTH_A_SPREAD, min(_NEARLY * rival, _CERTAIN)):
+            _spread(exact, peaks[row, col], screen, patch, work, known, found[row, col])
+    return found.reshape((-1, 6))
+
+
+@inlined
+def _try(exact: Exact, row: int, col: int, patch: Pixels, work: Pixels, known: Pixels, best: np.ndarray) -> float:
+    """t at a position, which becomes the `best` candidate if it is."""
+    if np.isnan(known[row, col]) or known[row, col] > best[ROOT] * (1 + 1e-6):
+        fit = _solve(exact, row, col, patch, work)
+        known[row, col] = fit[0]
+        if fit[0] > best[ROOT]:
+            best[ROOT], best[CONTRAST], best[GAIN], best[MISFIT] = fit
+            best[ROW], best[COL] = row, col
+    return known[row, col]
+
+
+@kernel
+def _spread(
+    exact: Exact, seeds: np.ndarray, screen: Pixels, patch: Pixels, work: Pixels, known: Pixels, best: np.ndarray
+) -> None:
+    """The exact score has bumps of its own, so try the neighbours of every position that is nearly the best."""
+    places, roots, count = np.empty((_MOST_TRIED, 2), np.int64), np.empty(_MOST_TRIED), 0
+    for rank in range(len(seeds)):
+        if seeds[rank, 0] > seeds[0, 0] / 2:
+            row, col = int(seeds[rank, 1]), int(seeds[rank, 2])
+            places[count, 0], places[count, 1] = row, col
+            roots[count] = _try(exact, row, col, patch, work, known, best)
+            count += 1
+    while count + 8 <= _MOST_TRIED:
+        at = roots[:count].argmax()
+        if roots[at] < _NEARLY * best[ROOT]:
+            return
+        roots[at] = 0.0
+        for row in range(max(places[at, 0] - 1, 0), min(places[at, 0] + 2, screen.shape[0])):
+            for col in range(max(places[at, 1] - 1, 0), min(places[at, 1] + 2, screen.shape[1])):
+                is_new = screen[row, col] > 0
+                for other in range(count):
+                    is_new &= (places[other, 0] != row) | (places[other, 1] != col)
+                if is_new:
+                    places[count, 0], places[count, 1] = row, col
+                    roots[count] = _try(exact, row, col, patch, work, known, best)
+                    count += 1
 
 
 @kernel

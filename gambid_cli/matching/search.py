@@ -11,6 +11,7 @@ import numpy as np
 from scipy import fft
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.errors import InputError
 from gambid_cli.matching import scoring
 from gambid_cli.matching.domain import Domain
 from gambid_cli.matching.positive import lifted
@@ -19,6 +20,7 @@ from gambid_cli.matching.windows import Block, Lines
 from gambid_cli.simd import LANES
 
 _MARGIN = 4  # Positions around a block that are scored too, to tell its peaks and to climb to them.
+_SPECTRA_PIXELS = 45_000_000  # At up to 20 bytes each.
 
 CANDIDATE = np.dtype(
     [(name, np.int32) for name in ("template", "row", "col")]
@@ -49,6 +51,10 @@ class Search:
         self.halo = (height // 2 + _MARGIN, width // 2 + _MARGIN)
         rows, columns = (min(self.block + 2 * halo, side) for halo, side in zip(self.halo, scene, strict=True))
         self._size = fft.next_fast_len(rows, real=True), fft.next_fast_len(columns, real=True)
+        if len(templates) > (most := _SPECTRA_PIXELS // (rows * columns)):
+            raise InputError(
+                f"at most {most} templates fit in memory if they reach {height}x{width}; search in several runs"
+            )
         self.templates = [Template(name, pixels, domain, self._size, inverted) for name, pixels in templates]
         self._given, self._inverted = templates, inverted
 
@@ -113,7 +119,7 @@ class Search:
                 if scores is not None:
                     scoring.solve_everywhere(exact, area, roots)
             else:
-                found = self._described(peaks[:, 0], lines)
+                found = self._described(peaks.reshape(-1, 3), lines)
             yield _candidates(found[found[:, scoring.ROOT] > 0], number, template, top, left)
             if scores is not None:
                 shown = scores[_shifted(inside[0], row), _shifted(inside[1], col)]

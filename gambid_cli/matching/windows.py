@@ -1,6 +1,6 @@
 """The straight-line fit of a template at every position in a block of an image, from sums over its windows.
 
-All sums are float64, and none is a running sum, so dark ground keeps its digits beside a scatterer 60 dB up.
+No sum is a running sum, and float32 is used only where it is safe, so dark ground keeps its digits beside a scatterer 60 dB up.
 """
 
 from functools import cached_property
@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from gambid_cli.jit import kernel
+from gambid_cli.jit import inlined, kernel
 
 LEAST_VALID = 0.9
 """A window is scored if it has data under this share of the template's pixels."""
+_SINGLE_RANGE = 1000
 
 
 class Lines(NamedTuple):
@@ -36,13 +37,19 @@ class Pattern:
         self.energy = float((self.centred**2).sum())
         self.pixels = int(self.valid.sum())
         self._size = size
+        self._spectra: dict[int, np.ndarray] = {}
 
     def spectrum(self, power: int) -> np.ndarray:
-        return self._first if power == 1 else np.conj(fft.rfft2(self.valid * self.centred**power, self._size))
+        """Of the centred shape to a power, over its valid pixels. The square is seldom needed, and is not kept."""
+        if power not in self._spectra:
+            spectrum = np.conj(fft.rfft2(self.valid * self.centred**power, self._size))
+            return spectrum if power == 2 else self._spectra.setdefault(power, spectrum)
+        return self._spectra[power]
 
     @cached_property
-    def _first(self) -> np.ndarray:
-        return np.conj(fft.rfft2(self.centred, self._size))
+    def single_spectrum(self) -> np.ndarray:
+        """Of the shape at a length of 1, so that its scale cannot overflow."""
+        return np.conj(fft.rfft2(np.float32(self.centred / self.energy**0.5), self._size))
 
 
 class Block:
@@ -53,7 +60,6 @@ class Block:
         self._centred = np.zeros(size)
         self._missing, self._power = _centre(values, self._centred)
         self._values = values
-        self._spectrum = fft.rfft2(self._centred)
 
     def lines(self, pattern: Pattern) -> Lines:
         height, width = pattern.valid.shape
@@ -62,12 +68,16 @@ class Block:
         def correlate(spectrum: np.ndarray, other: np.ndarray) -> np.ndarray:
             return fft.irfft2(spectrum * other, self._size, overwrite_x=True)[:rows, :columns]
 
-        product = correlate(self._spectrum, pattern.spectrum(1))
         pixels, shape_energy = np.array(float(pattern.pixels)), np.array(pattern.energy)
         if not self._missing and pattern.valid.all():
-            energy = _window_energies(self._centred, rows, columns, height, width)
-            return Lines(product, energy, shape_energy, pixels)
+            energy, least = _window_energies(self._centred, rows, columns, height, width)
+            # A transform spreads its rounding over the block, so float32 will do only if no window is far quieter.
+            if self._power / self._values.size < _SINGLE_RANGE**2 * least / pattern.pixels and self._power < 1e50:
+                product = correlate(self._single_spectrum, pattern.single_spectrum) * np.float64(pattern.energy**0.5)
+                return Lines(product, energy, shape_energy, pixels)
+            return Lines(correlate(self._spectrum, pattern.spectrum(1)), energy, shape_energy, pixels)
 
+        product = correlate(self._spectrum, pattern.spectrum(1))
         support = pattern.spectrum(0)
         sums, squares = correlate(self._spectrum, support), correlate(self._squares_spectrum, support)
         if self._missing:
@@ -80,6 +90,14 @@ class Block:
         energy = squares - sums**2 / pixels
         energy[energy < 1e-14 * self._power + 1e-12 * squares] = 0  # The transforms' rounding, not contrast.
         return Lines(product, energy, shape_energy, pixels)
+
+    @cached_property
+    def _spectrum(self) -> np.ndarray:
+        return fft.rfft2(self._centred)
+
+    @cached_property
+    def _single_spectrum(self) -> np.ndarray:
+        return fft.rfft2(self._centred.astype(np.float32))
 
     @cached_property
     def _squares_spectrum(self) -> np.ndarray:
@@ -110,47 +128,56 @@ def _centre(values: np.ndarray, centred: np.ndarray) -> tuple[bool, float]:
 
 
 @kernel
-def _window_energies(values: np.ndarray, rows: int, columns: int, height: int, width: int) -> np.ndarray:
-    """Down the columns, a window is the tail of one run of `height` rows and the head of the next (van Herk)."""
+def _window_energies(values: np.ndarray, rows: int, columns: int, height: int, width: int) -> tuple[np.ndarray, float]:
+    """Each window's sum of squares about its mean, and the least of those above 0.
+
+    Down the columns, a window is the tail of one run of `height` rows and the head of the next (van Herk). A line
+    holds the sums and then the sums of squares, so that one pass along it serves both.
+    """
     span = columns + width - 1
-    energies = np.empty((rows, columns))
-    tails, head = np.zeros((height + 1, 2, span)), np.empty((2, span))
-    line, scratch, sums = np.empty(span), np.empty(span), np.empty((2, columns))
+    energies, least = np.empty((rows, columns)), np.full(columns, np.inf)
+    tails, head = np.zeros((height + 1, 2 * span)), np.empty(2 * span)
+    line, scratch, sums = np.empty(2 * span), np.empty(2 * span), np.empty(span + columns)
     for row in range(rows):
         at = row % height
         if at == 0:
             head[:] = 0.0
             for back in range(height - 1, -1, -1):
-                _add_powers(tails[back + 1], values[row + back], tails[back])
+                _add(tails[back + 1], head, tails[back])
+                _add_powers(tails[back], values[row + back])
         else:
-            _add_powers(head, values[row + height - 1], head)
-        for power in range(2):
-            _add(tails[at, power], head[power], line)
-            _sum_along(line, width, scratch, sums[power])
+            _add_powers(head, values[row + height - 1])
+        _add(tails[at], head, line)
+        _sum_along(line, width, scratch, sums)
+        squares, out = sums[span:], energies[row]
         for col in range(columns):
-            energy = sums[1, col] - sums[0, col] ** 2 / (height * width)
-            energies[row, col] = energy if energy > 1e-13 * sums[1, col] else 0.0
-    return energies
+            energy = squares[col] - sums[col] ** 2 / (height * width)
+            is_flat = energy <= 1e-13 * squares[col]
+            out[col] = 0.0 if is_flat else energy
+            least[col] = least[col] if is_flat | (energy > least[col]) else energy
+    return energies, least.min()
 
 
-@kernel
-def _add_powers(before: np.ndarray, values: np.ndarray, after: np.ndarray) -> None:
-    for at in range(before.shape[1]):
-        after[0, at] = before[0, at] + values[at]
-    for at in range(before.shape[1]):
-        after[1, at] = before[1, at] + values[at] * values[at]
+@inlined
+def _add_powers(line: np.ndarray, values: np.ndarray) -> None:
+    squares = line[len(line) // 2 :]
+    for at in range(len(squares)):
+        line[at] += values[at]
+    for at in range(len(squares)):
+        squares[at] += values[at] * values[at]
 
 
-@kernel
+@inlined
 def _add(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
     for at in range(len(out)):
         out[at] = first[at] + second[at]
 
 
-@kernel
+@inlined
 def _sum_along(line: np.ndarray, width: int, scratch: np.ndarray, out: np.ndarray) -> None:
     """Sums of `width` neighbours, built from sums of 1, 2, 4 and so on. It overwrites `line`."""
-    out[:] = 0.0
+    for at in range(len(out)):
+        out[at] = 0.0
     run, done, size = 1, 0, len(line)
     while True:
         if width & run:
