@@ -177,6 +177,12 @@ def test_without_a_reference_only_speckle_is_ranked(gambid, rows):
     assert "Not ranked" in gambid("evaluate", *words).stdout
 
 
+def test_the_table_shows_when_results_were_scored_on_different_pixels(gambid):
+    save("half.tif", np.where(np.arange(260) < 130, GOOD, np.nan))
+    lines = gambid("evaluate", "good.tif", "half.tif", "--reference", "clean.png").stdout.splitlines()
+    assert [line.split()[-1] for line in lines[:3]] == ["pixels", "52000", "26000"]
+
+
 def test_regions_alone_measure_the_result(rows):
     Path("regions.yaml").write_bytes(b"\xef\xbb\xbfflat: 010, 2, 20.0, 2e1\r\nedges: [50, 60]\r\n")
     (row,) = rows("good.tif", "--regions", "regions.yaml")

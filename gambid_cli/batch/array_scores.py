@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.batch.array_noise import as_pixels
 from gambid_cli.batch.region_file import parse_regions
 from gambid_cli.batch.resources import Resources
 from gambid_cli.batch.scoring import BYTES_PER_PIXEL, HALO, Baseline, Image, Scale, Survey, score
@@ -67,13 +68,9 @@ def _image(name: str, values: ArrayLike, unit: str, like: Image | None = None) -
         raise InputError(f"{name} must be a 2-D array of numbers, not {array.dtype} of shape {array.shape}")
     if like and array.shape != like.shape:
         raise InputError(f"{like.name} has shape {like.shape} and {name} has {array.shape}; they must be equal")
-    is_complex = array.dtype.kind == "c"
 
     def read(tile: Tile) -> Pixels:
-        part = array[tile.rows, tile.cols]
-        with np.errstate(over="ignore"):
-            pixels = np.array(np.abs(part) ** 2 if is_complex else part, np.float32, order="C")
-        pixels[np.isinf(pixels) | np.ma.getmaskarray(part)] = np.nan
-        return pixels
+        pixels = as_pixels(array[tile.rows, tile.cols])
+        return np.ascontiguousarray(np.where(np.isinf(pixels), np.float32("nan"), pixels))
 
-    return Image(name, array.shape, "intensity" if is_complex else unit, read, array.dtype == np.uint8)
+    return Image(name, array.shape, "intensity" if array.dtype.kind == "c" else unit, read, array.dtype == np.uint8)

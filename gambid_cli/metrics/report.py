@@ -128,6 +128,8 @@ def brief_columns(rows: Sequence[Row]) -> list[str]:
     if all(row["rank"] in (1, None) for row in rows):
         wanted.remove("rank")
     wanted += [name for name in ("domain", "peak") if len({row[name] for row in rows}) > 1]
+    if "pixels" in rows[0] and any(len({row["pixels"] for row in rivals}) > 1 for rivals in grouped(rows, scene_of)):
+        wanted.append("pixels")  # One result has more nodata than another, so they were scored on different ground.
     return [name for name in wanted if _has(rows, name)]
 
 
