@@ -97,6 +97,15 @@ def test_the_summary_says_what_was_found_and_a_biased_filter_shows(denoised):
     assert len(denoised.summary.splitlines()) == 1
 
 
+@pytest.mark.parametrize("flags", [(), ("--noise", "rician")])
+def test_the_shift_of_magnitudes_is_in_power_whether_the_law_is_given_or_found(denoised, flags):
+    body = np.pad(np.full((80, 80), 12.0), 60)
+    magnitudes = np.hypot(*np.random.default_rng(0).normal([body, 0 * body])).astype(np.float32)
+    shift = 2 * db(denoised(magnitudes, *flags).mean() / magnitudes.mean())
+    assert denoised.bands[0]["noise"]["law"] == "rician"
+    assert denoised.bands[0]["bias_db"] == pytest.approx(shift, abs=1e-3)
+
+
 def test_scaling_the_input_only_scales_the_output(denoised):
     assert_allclose(denoised(two_fields() * np.float32(1e-9)), denoised(two_fields()) * 1e-9, rtol=2e-3)
 

@@ -33,7 +33,7 @@ def attempt(
     except UsageError as error:
         outcome = Outcome("failed", str(error), is_usage_error=True)
     except Exception as error:
-        if os.environ.get("GAMBID_TRACEBACK"):
+        if os.environ.get("GAMBID_TRACEBACK") and not isinstance(error, GambidError):
             raise
         outcome = failure(job, _cause(error))
     return outcome if outcome is TOO_LARGE else replace(outcome, seconds=time.perf_counter() - start)

@@ -91,9 +91,10 @@ def _entry(layer: Inspection) -> dict[str, Any]:
 
 
 def _measures(layer: Inspection, balance: Balance | None, sink: ResultSink) -> dict[str, Any]:
+    is_magnitude = layer.noise and layer.noise.law in ("rayleigh", "rician")
     return {
         "out_unit": sink.unit_of(layer.layer),
-        "bias_db": balance and balance.shift_db(2 if layer.reading.linear == "amplitude" else 1),
+        "bias_db": balance and balance.shift_db(2 if is_magnitude else 1),
         "valid_share": balance and balance.valid / math.prod(layer.shape),
         "floored": sink.floored[layer.layer],
     }
