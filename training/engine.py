@@ -9,6 +9,7 @@ import torch
 from numpy.random import Generator
 
 from gambid_cli.methods.gambid import recipe
+from gambid_cli.noise.laws import Variance
 from gambid_cli.noise.simulation import speckle
 from training import scenes
 from training.engine_model import estimates
@@ -24,25 +25,49 @@ def first_guess() -> dict[str, torch.Tensor]:
     for number in range(len(recipe.PASSES)):
         guess[f"pass-{number}"] = np.array([0, 0, 0.25, -2, -1, 0.7, 0, 0, 0.1, 0.8, 0.1, 0.2, 0.6, 0.1, 0, 0])
         guess[f"table-{number}"] = np.outer([1, 0, 0, 0], [0, -1, 1, 0, 0, 0.2, 0, 0, 0, 0, 0])
-    return {name: torch.tensor(np.stack([row, 0 * row, 0 * row]), requires_grad=True) for name, row in guess.items()}
+    return {
+        name: torch.tensor(np.stack([row, 0 * row, 0 * row, 0 * row]), requires_grad=True)
+        for name, row in guess.items()
+    }
 
 
-def _random_noise(rng: Generator, looks: float) -> tuple[recipe.Grain, np.ndarray]:
-    typical = rng.choice([0, rng.uniform(0.1, 0.72)], p=[0.4, 0.6])
-    down, across = np.minimum(typical * rng.uniform(0.8, 1.2, 2), 0.78).tolist()
-    field = speckle((scenes.SIDE, scenes.SIDE), looks, (down, across), int(rng.integers(2**31)))
-    return recipe.Grain(looks**-0.5, looks**-0.5, (down, across)), field
+def _random_noise(rng: Generator, looks: float) -> tuple[Variance, np.ndarray]:
+    """A law, and fields of its speckle and of its additive noise."""
+    typical = rng.choice([0, rng.uniform(0.1, 0.75)], p=[0.4, 0.6])
+    down, across = np.minimum(typical * rng.uniform(0.8, 1.2, 2), 0.8).tolist()
+    additive = rng.choice([0, rng.uniform(0.15, 0.97)], p=[0.75, 0.25]) if looks > 1 else 0
+    noise = Variance((1 - additive) / looks, 0, additive / looks, (down, across))
+    shape, (first_seed, second_seed) = (scenes.SIDE, scenes.SIDE), rng.integers(2**31, size=2).tolist()
+    gaussian = (speckle(shape, 100, noise.correlation, second_seed) - 1) * 10 if additive else np.zeros(shape)
+    return noise, np.float32([speckle(shape, noise.looks, noise.correlation, first_seed), gaussian])
 
 
 def _crop(rng: Generator, image: np.ndarray) -> np.ndarray:
     row, col = rng.integers(scenes.SIDE - CROP, size=2)
-    return image[row : row + CROP, col : col + CROP]
+    return image[..., row : row + CROP, col : col + CROP]
 
 
-def _loss(estimate: torch.Tensor, clean: torch.Tensor, is_radar: torch.Tensor, contrast: float) -> torch.Tensor:
-    """Log squared error: of amplitudes, as papers score photographs, or in decibels, as users see radar scenes."""
-    error = torch.where(is_radar[:, None, None], (estimate / clean).log() / 2, estimate.sqrt() - clean.sqrt())
-    return (error[:, 4:-4, 4:-4].square().mean((1, 2)) + 0.004 * contrast**1.2).log().mean()
+def _example(rng: Generator, grounds: list[tuple[np.ndarray, bool]], noise: Variance) -> tuple[np.ndarray, float]:
+    """A clean crop, and the power of it that is scored.
+
+    That is 0 (decibels) for radar scenes, 1/2 for grey levels taken as amplitudes, as SAR papers do, and 1 for grey
+    levels taken as they are, as in microscopy and in the thesis.
+    """
+    ground, is_radar = grounds[rng.integers(len(grounds))]
+    power = 0.0 if is_radar else 1.0 if rng.random() < (0.8 if noise.constant else 0.3 * (noise.looks > 2)) else 0.5
+    return np.rot90(_crop(rng, ground), rng.integers(4)) ** (0.5 if power == 1 else 1), power
+
+
+def _loss(estimates: torch.Tensor, cleans: torch.Tensor, powers: tuple[float, ...], noise: Variance) -> torch.Tensor:
+    """The mean log squared error, with a floor so that smooth crops do not rule."""
+    knee = noise.constant**0.5
+    losses = []
+    for estimate, clean, power in zip(estimates[:, 4:-4, 4:-4], cleans[:, 4:-4, 4:-4], powers, strict=True):
+        if power < 1:
+            estimate, clean = estimate.clamp_min(1e-6) + knee, clean + knee
+        error = (estimate**power - clean**power) / (2 * power) if power else (estimate / clean).log() / 2
+        losses.append((error.square().mean() + 0.004 * noise.at(1.0) ** 0.6).log())
+    return torch.stack(losses).mean()
 
 
 def fit(steps: int, scene_count: int, seed: int) -> dict[str, torch.Tensor]:
@@ -57,16 +82,13 @@ def fit(steps: int, scene_count: int, seed: int) -> dict[str, torch.Tensor]:
     for _ in range(steps):
         optimiser.zero_grad()
         for _ in range(NOISES_A_STEP):
-            grain, field = noises[rng.integers(len(noises))]
-            chosen = [grounds[number] for number in rng.integers(scene_count, size=CROPS)]
-            clean = torch.tensor(np.array([np.rot90(_crop(rng, ground), rng.integers(4)) for ground, _ in chosen]))
-            noisy = clean * torch.tensor(np.array([_crop(rng, field) for _ in chosen]))
-            is_radar = torch.tensor([is_radar for _, is_radar in chosen])
-            first, *_, last = estimates(noisy, grain, constants)
+            noise, fields = noises[rng.integers(len(noises))]
+            crops, powers = zip(*(_example(rng, grounds, noise) for _ in range(CROPS)), strict=True)
+            clean = torch.tensor(np.array(crops))
+            speckles, gaussians = torch.tensor(np.stack([_crop(rng, fields) for _ in crops], 1))
+            first, *_, last = estimates(clean * speckles + gaussians * noise.constant**0.5, noise, constants)
             # The first stage counts a little, since it is the result of --refine none.
-            (
-                _loss(last, clean, is_radar, grain.contrast) + _loss(first, clean, is_radar, grain.contrast) / 10
-            ).backward()
+            (_loss(last, clean, powers, noise) + _loss(first, clean, powers, noise) / 10).backward()
         torch.nn.utils.clip_grad_norm_(constants.values(), 0.6, error_if_nonfinite=True)
         optimiser.step()
         schedule.step()

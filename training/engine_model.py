@@ -1,4 +1,4 @@
-"""The default method in PyTorch, for speckle: slow, but with gradients for its constants.
+"""The default method in PyTorch, for speckle plus Gaussian noise: slow, but with gradients for its constants.
 
 Images are (batch, rows, columns) with even sides. It follows the formulas, and shares no code with the kernels.
 """
@@ -11,27 +11,41 @@ from torch import Tensor
 from torch.nn import functional
 
 from gambid_cli.methods.gambid import recipe
-from gambid_cli.methods.gambid.pointwise import DEEPEST_DIP, OVERSHOOT
+from gambid_cli.methods.gambid.pointwise import OVERSHOOT
 from gambid_cli.methods.gambid.recipe import Grain, Softening
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import patch_taps
 from gambid_cli.methods.gambid.wiener import KEEP_FIRST, KEEP_LATEST, NEAR, OWN, PRECISION, TRUST, VARIANCE, Pass
+from gambid_cli.methods.radiometry import law_of
 from gambid_cli.methods.table import METHODS
+from gambid_cli.noise.laws import Variance
 
 _DEFAULTS = METHODS["gambid"].tuning
 
 
-def estimates(noisy: Tensor, grain: Grain, constants: Mapping[str, Tensor]) -> list[Tensor]:
-    """The intensity after the first stage and after each pass, before targets and local power are restored."""
-    mean, spread = _weighted_mean(noisy, grain, constants)
-    first = latest = mean.log() / grain.skew
+def estimates(noisy: Tensor, noise: Variance, constants: Mapping[str, Tensor]) -> list[Tensor]:
+    """The result of the first stage and of each pass, before local power is restored. The level is 1."""
+    grain = recipe.grain_of(law_of(noise, 1.0), noise.correlation)
+    mean, spread = _weighted_mean(noisy, noise, grain, constants)
+    first = latest = _stabilised(mean, noise)
     results = [mean]
     for number in range(len(recipe.PASSES)):
         softening, rule = recipe.pass_of(constants, number, grain, torch)
-        softened = _softened(noisy / results[-1], latest, grain.skew, softening)
-        latest = _wiener_pass(softened, latest, first, spread, rule)
-        results.append((latest * grain.skew).exp())
+        latest = _wiener_pass(_softened(noisy, results[-1], latest, noise, softening), latest, first, spread, rule)
+        results.append(_unstabilised(latest, noise))
     return results
+
+
+def _stabilised(values: Tensor, noise: Variance) -> Tensor:
+    if not noise.constant:
+        return (2 * values).log() * noise.looks**0.5
+    knee = (noise.constant * noise.looks) ** 0.5
+    return ((values / knee).asinh() + np.log(knee)) * noise.looks**0.5
+
+
+def _unstabilised(values: Tensor, noise: Variance) -> Tensor:
+    far = (values * noise.speckle**0.5).exp()
+    return (far - noise.constant * noise.looks / far) / 2
 
 
 def _mirror_indices(size: int, margin: int) -> Tensor:
@@ -52,7 +66,9 @@ def _filtered(images: Tensor, down: list[float], across: list[float]) -> Tensor:
     return rows @ images @ columns.T
 
 
-def _weighted_mean(noisy: Tensor, grain: Grain, constants: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+def _weighted_mean(
+    noisy: Tensor, noise: Variance, grain: Grain, constants: Mapping[str, Tensor]
+) -> tuple[Tensor, Tensor]:
     window, taps = _DEFAULTS["window"], list(patch_taps(_DEFAULTS["patch"]))
     offsets = draw_offsets(_DEFAULTS["samples"], window, _DEFAULTS["seed"], recipe.SAMPLE_DEVIATION * window)
     rule = recipe.weighting_of(constants, grain, offsets, torch)
@@ -62,7 +78,7 @@ def _weighted_mean(noisy: Tensor, grain: Grain, constants: Mapping[str, Tensor])
         return torch.stack([padded[:, y : y + rows, x : x + columns] for y, x in offsets + window // 2], 1)
 
     guide = _filtered(_mirrored(noisy, 1), *([tap, 1 - 2 * tap, tap] for tap in recipe.guide_blur(grain)))
-    guide, margin = guide.log() / grain.skew, len(taps) + 1
+    guide, margin = _stabilised(guide, noise), len(taps) + 1
     gaps = sampled(guide, margin).sub_(_mirrored(guide, margin)[:, None]).square_()
     distances = _filtered(functional.avg_pool2d(gaps, 2), taps, taps)
     excess = (distances * rule.steepness.float()[:, None, None] - rule.allowance).relu()
@@ -78,10 +94,11 @@ def _weighted_mean(noisy: Tensor, grain: Grain, constants: Mapping[str, Tensor])
     return (weighted.reshape(noisy.shape) + own * noisy) / totals, spread
 
 
-def _softened(ratio: Tensor, pilot: Tensor, skew: float, rule: Softening) -> Tensor:
-    step = (1 + rule.compression * (ratio - 1)).log().clamp_min(-DEEPEST_DIP) / (rule.compression * skew)
-    step = step * (1 + rule.stretch * skew) + rule.lift * skew
-    return pilot + torch.minimum(step, ratio.clamp_min(1).log() / skew + OVERSHOOT)
+def _softened(noisy: Tensor, level: Tensor, pilot: Tensor, noise: Variance, rule: Softening) -> Tensor:
+    skew = (noise.speckle * level / noise.at(level).sqrt()).relu() if noise.constant else noise.speckle**0.5
+    step = (_stabilised(level + rule.compression * (noisy - level), noise) - pilot) / rule.compression
+    softened = pilot + step * (1 + rule.stretch * skew) + rule.lift * skew
+    return torch.minimum(softened, torch.maximum(_stabilised(noisy, noise), pilot) + OVERSHOOT)
 
 
 def _wiener_pass(noisy: Tensor, latest: Tensor, first: Tensor, spread: Tensor, rule: Pass) -> Tensor:

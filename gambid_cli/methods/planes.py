@@ -22,6 +22,10 @@ class Box(NamedTuple):
     bottom: int
     right: int
 
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
     def padded(self, margin: int) -> "Box":
         return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
@@ -34,14 +38,28 @@ class Box(NamedTuple):
         )
 
 
-def boxes_of(tile: Pixels, halo: int, origin: tuple[int, int], scene: tuple[int, int] | None) -> tuple[Box, Box]:
-    """A tile's interior, and the part of the tile that lies in the scene."""
+class Frame(NamedTuple):
+    """Where things are in a tile with its halo."""
+
+    interior: Box
+    scene: Box
+    """The part of the tile that is not a mirror image."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.interior.bottom + self.interior.top, self.interior.right + self.interior.left
+
+    def around(self, margin: int) -> Box:
+        return self.interior.grown(margin, self.scene)
+
+
+def boxes_of(tile: Pixels, halo: int, origin: tuple[int, int], scene: tuple[int, int] | None) -> Frame:
     rows, columns = tile.shape[-2:]
     interior, whole = Box(halo, halo, rows - halo, columns - halo), Box(0, 0, rows, columns)
     if scene is None:
-        return interior, whole
+        return Frame(interior, whole)
     top, left = halo - origin[0], halo - origin[1]
-    return interior, Box(top, left, top + scene[0], left + scene[1]).grown(0, whole)
+    return Frame(interior, Box(top, left, top + scene[0], left + scene[1]).grown(0, whole))
 
 
 class _Workspace(threading.local):

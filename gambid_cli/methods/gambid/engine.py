@@ -1,123 +1,73 @@
 """The default method: Monte Carlo weighting, Wiener refinement, then targets and local power restored."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from gambid_cli.arrays import Pixels
-from gambid_cli.methods import radiometry
 from gambid_cli.methods.base import GRID, Band, TileFilter
-from gambid_cli.methods.gambid import pointwise, recipe
+from gambid_cli.methods.gambid import recipe
+from gambid_cli.methods.gambid.channels import Channel, common_grain, halo_for
+from gambid_cli.methods.gambid.pointwise import make_guide
+from gambid_cli.methods.gambid.refinement import Refinement
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import patch_taps, reach_of, weighted_mean
-from gambid_cli.methods.gambid.wiener import wiener_pass
-from gambid_cli.methods.holes import mirror_into_holes
-from gambid_cli.methods.planes import Box, boxes_of, copy_scaled, mirror_around, planes
-from gambid_cli.noise.stabilise import curve_of
+from gambid_cli.methods.planes import Frame, boxes_of, mirror_around, planes
 
-_HOLE_REACH = 7
-_LAST_MARGIN = radiometry.REACH + 1
+BYTES_PER_PIXEL, JOINT_BYTES = 60, 76
 
 
-def gambid(band: Band, refine: str, samples: int, patch: int, window: int, strength: float, seed: int) -> TileFilter:
+def gambid(band: Band, **tuning: Any) -> TileFilter:
     """`strength` multiplies the noise's variance: above 1 it smooths more, and below 1 it leaves some noise."""
-    engine = Engine([band], refine, samples, patch, window, strength, seed)
-    return TileFilter(engine.halo, lambda tile, origin: engine.run(tile[None], origin)[0], bytes_per_pixel=60)
+    engine = Engine([band], **tuning)
+    return TileFilter(engine.halo, lambda tile, origin: engine.run(tile[None], origin)[0], BYTES_PER_PIXEL)
 
 
-class Channel:
-    """A band's noise, in the forms that the kernels take."""
-
-    def __init__(self, band: Band) -> None:
-        self.level = float(band.level)
-        self.law = law = radiometry.law_of(band.noise, self.level)
-        self.curve = curve_of(band.noise, self.level)._replace(level=1.0)
-        deviation = max(law.speckle + law.gain + law.constant, law.least) ** 0.5
-        self.grain = recipe.Grain(deviation, (law.speckle + law.gain / 2) / deviation, band.noise.correlation)
+def gambid_joint(bands: Sequence[Band], **tuning: Any) -> TileFilter:
+    """For tiles of (channel, row, column). The channels share their weights, and each has its own noise."""
+    engine = Engine(bands, **tuning)
+    return TileFilter(engine.halo, lambda tile, origin: np.stack(engine.run(tile, origin)), JOINT_BYTES * len(bands))
 
 
 class Engine:
-    """Filters the channels of one image with one set of weights. Planes are (channel, row, column)."""
+    """Filters the channels of one image. Planes are (channel, row, column)."""
 
     def __init__(
         self, bands: Sequence[Band], refine: str, samples: int, patch: int, window: int, strength: float, seed: int
     ) -> None:
         self.channels = [Channel(band) for band in bands]
         self.scene, self.strength = bands[0].shape, strength
-        contrast, skew, down, across = np.mean(
-            [(*c.grain[:2], *c.grain.correlation) for c in self.channels], 0
-        ).tolist()
-        self.grain = recipe.Grain(contrast, skew, (down, across))
+        self.grain = common_grain(self.channels)
         self.taps = patch_taps(patch)
-        self.weighting = recipe.weighting(
-            self.grain, draw_offsets(samples, window, seed, recipe.SAMPLE_DEVIATION * window)
-        )
-        self.passes = recipe.passes(self.grain, strength) if refine == "wiener" else []
-        self.reach = reach_of(self.taps, window) + 1
-        # How far beyond the tile each stage's result is needed: the first stage's, then each pass's.
-        self.margins = [_LAST_MARGIN]
-        for _, rule in reversed(self.passes):
-            self.margins.insert(0, -(-self.margins[0] // rule.stride) * rule.stride + rule.size - rule.stride)
-        self.halo = -(-(self.margins[0] + self.reach + 2 * _HOLE_REACH + radiometry.TARGET_REACH + 3) // GRID) * GRID
+        offsets = draw_offsets(samples, window, seed, recipe.SAMPLE_DEVIATION * window)
+        self.weighting = recipe.weighting(self.grain, offsets, len(bands))
+        self.refinement = Refinement(self.channels, recipe.passes(self.grain, strength) if refine == "wiener" else [])
+        self.first_reach = reach_of(self.taps, window)
+        self.reach = self.refinement.margins[0] + self.first_reach + 2
+        """How far beyond a tile `estimate` reads."""
+        self.halo = halo_for(self.reach)
 
     def run(self, tile: Pixels, origin: tuple[int, int]) -> list[Pixels]:
-        interior, scene = boxes_of(tile, self.halo, origin, self.scene)
+        frame = boxes_of(tile, self.halo, origin, self.scene)
         noisy, ground = planes("noisy", *tile.shape), planes("ground", *tile.shape)
-        precision = planes("precision", *tile.shape[1:])
-        precision.fill(1 / self.strength)
         for channel, pixels, plane, out in zip(self.channels, tile, noisy, ground, strict=True):
-            self.load(channel, pixels, interior, scene, plane, out)
-        estimate = self.estimate(ground, precision, tile.shape, interior, scene)
+            channel.load(pixels, frame, self.reach, plane, out)
+        precision = planes("precision", *frame.shape)
+        precision.fill(1 / self.strength)
+        estimate = self.estimate(ground, precision, frame)
         return [
-            self.finish(*parts, interior, scene) for parts in zip(self.channels, noisy, ground, estimate, strict=True)
+            channel.finish(frame, *parts)
+            for channel, *parts in zip(self.channels, noisy, ground, estimate, strict=True)
         ]
 
-    def load(self, channel: Channel, pixels: Pixels, interior: Box, scene: Box, noisy: Pixels, ground: Pixels) -> None:
-        """Put one channel of a tile into `noisy`, and into `ground` without its point targets and holes."""
-        has_holes = copy_scaled(pixels, 1 / channel.level, noisy)
-        radiometry.blank_outside(noisy, scene)
-        needed = self.margins[0] + self.reach + 1
-        box = interior.grown(needed + 2 * _HOLE_REACH, scene)
-        radiometry.take_out_targets(noisy, channel.law, box, planes("spare", *pixels.shape), ground)
-        if has_holes:
-            mirror_into_holes(ground[box.top : box.bottom, box.left : box.right], _HOLE_REACH, 1.0)
-        mirror_around(ground, interior.grown(needed, scene), max(self.reach + 1, GRID))
-
-    def finish(
-        self, channel: Channel, noisy: Pixels, ground: Pixels, estimate: Pixels, interior: Box, scene: Box
-    ) -> Pixels:
-        radiometry.put_back_targets(noisy, ground, interior.grown(_LAST_MARGIN, scene), estimate)
-        return radiometry.restore(noisy, estimate, channel.law, interior, scene, channel.level)
-
-    def estimate(self, values: Pixels, precision: Pixels, shape: tuple[int, ...], interior: Box, scene: Box) -> Pixels:
-        """The estimate from planes without holes, as far around the interior as `radiometry.restore` needs it."""
-        boxes = [interior.grown(margin, scene) for margin in self.margins]
-        guides, mean, spread = planes("spare", *shape), planes("first", *shape), planes("spread", *shape[1:])
+    def estimate(self, values: Pixels, precision: Pixels, frame: Frame) -> Pixels:
+        """From planes without holes, as far around the tile as `Channel.finish` needs it."""
+        guides, mean = (planes(name, len(values), *frame.shape) for name in ("spare", "first"))
+        spread, box = planes("spread", *frame.shape), frame.around(self.refinement.margins[0])
         for channel, plane, guide in zip(self.channels, values, guides, strict=True):
-            pointwise.make_guide(
-                plane, recipe.guide_blur(self.grain), channel.curve, boxes[0].padded(self.reach), guide
-            )
-        weighted_mean(guides[None], values[None], 0, precision, self.weighting, self.taps, boxes[0], mean, spread)
+            make_guide(plane, recipe.guide_blur(self.grain), channel.curve, box.padded(self.first_reach + 1), guide)
+        weighted_mean(guides[None], values[None], 0, precision, self.weighting, self.taps, box, mean, spread)
         for plane in (*mean, spread):
-            mirror_around(plane, boxes[0], GRID)
-        return self._refined(values, mean, spread, precision, shape, boxes) if self.passes else mean
-
-    def _refined(
-        self, values: Pixels, first: Pixels, spread: Pixels, precision: Pixels, shape: tuple[int, ...], boxes: list[Box]
-    ) -> Pixels:
-        softened, result, spare = planes("softened", *shape), planes("result", *shape), planes("spare", *shape)
-        for channel, plane in zip(self.channels, first, strict=True):
-            pointwise.convert(plane, channel.curve, True, boxes[0].padded(GRID), plane)
-        latest = first
-        for (softening, rule), box in zip(self.passes, boxes[1:], strict=True):
-            for channel, noisy, pilot, out in zip(self.channels, values, latest, softened, strict=True):
-                pointwise.soften(
-                    noisy, pilot, precision, channel.curve, channel.law, softening, box.padded(rule.size), out
-                )
-            for noisy, pilot, start, out in zip(softened, latest, first, result, strict=True):
-                wiener_pass(noisy, pilot, start, 2 if latest is first else 3, spread, precision, rule, box, out)
-                mirror_around(out, box, GRID)
-            latest, result, spare = result, spare, result
-        for channel, plane in zip(self.channels, latest, strict=True):
-            pointwise.convert(plane, channel.curve, False, boxes[-1].padded(radiometry.TARGET_REACH), plane)
-        return latest
+            mirror_around(plane, box, GRID)
+        return self.refinement.refined(values, mean, spread, precision, frame)

@@ -10,7 +10,7 @@ from gambid_cli.methods.radiometry import Law, variance_at
 from gambid_cli.noise.stabilise import LOGARITHM, Curve, stabilised, unstabilised
 from gambid_cli.simd import LANES, load, maximum, minimum, splat, sqrt, store
 
-DEEPEST_DIP = 3.0
+_DEEPEST_DIP = 3.0
 """In natural logarithms. Only a negative value can take a mixture this far below its pilot."""
 OVERSHOOT = 1.0
 
@@ -52,9 +52,9 @@ def soften(
             level, observed = unstabilised(start, curve), load(values, row, col)
             skew = minimum(maximum((level * law.speckle + law.gain / 2) / sqrt(variance_at(level, law)), 0.0), 1.5)
             step = stabilised((observed - level) * rule.compression + level, curve) - start
-            step = maximum(step, -DEEPEST_DIP * curve.scale if is_power else -math.inf) * (1 / rule.compression)
-            skew = skew / load(precision, row, col)
-            softened = start + step * (skew * rule.stretch + 1.0) + skew * rule.lift
+            step = maximum(step, -_DEEPEST_DIP * curve.scale if is_power else -math.inf) * (1 / rule.compression)
+            deviation = 1.0 / sqrt(load(precision, row, col))
+            softened = start + step + skew * deviation * (step * rule.stretch + deviation * rule.lift)
             # The stretch would overshoot a target that the pilot missed.
             store(out, row, col, minimum(softened, maximum(stabilised(observed, curve), start) + OVERSHOOT))
 

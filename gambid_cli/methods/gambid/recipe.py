@@ -1,7 +1,7 @@
 """From a band's noise and the fitted constants to the settings of each stage.
 
 `training/engine.py` fits constants.json through these same functions, so they take `xp`: NumPy or PyTorch.
-Every constant is a straight function of the noise's contrast and of its correlation.
+Every constant is a straight function of the noise's contrast, its correlation, and how much of it is additive.
 """
 
 import functools
@@ -14,6 +14,7 @@ import numpy as np
 
 from gambid_cli.methods.gambid.weighting import Weighting
 from gambid_cli.methods.gambid.wiener import Pass
+from gambid_cli.methods.radiometry import Law
 from gambid_cli.noise.gamma_moments import log_variance
 
 CONSTANTS = Path(__file__).with_name("constants.json")
@@ -47,12 +48,19 @@ def fitted_constants() -> dict[str, np.ndarray]:
 
 
 def _for_grain(constants: Any, grain: Grain) -> Any:
-    correlation = min(sum(grain.correlation) / 2, 0.8)
-    return constants[0] + constants[1] * (2 * min(grain.contrast, 1.1) - 1.2) + constants[2] * (2 * correlation - 0.6)
+    contrast, correlation = min(grain.contrast, 1.1), min(sum(grain.correlation) / 2, 0.8)
+    additive = 1 - min(grain.skew / grain.contrast, 1)
+    traits = (1, 2 * contrast - 1.2, 2 * correlation - 0.6, additive)
+    return sum(slopes * trait for slopes, trait in zip(constants, traits, strict=True))
 
 
 def _sigmoid(x: Any, xp: Any) -> Any:
     return 1 / (1 + xp.exp(-x))
+
+
+def grain_of(law: Law, correlation: tuple[float, float]) -> Grain:
+    deviation = max(law.speckle + law.gain + law.constant, law.least) ** 0.5
+    return Grain(deviation, (law.speckle + law.gain / 2) / deviation, correlation)
 
 
 def guide_blur(grain: Grain) -> tuple[float, float]:
@@ -61,30 +69,36 @@ def guide_blur(grain: Grain) -> tuple[float, float]:
     return down, across
 
 
-def guide_noise(grain: Grain) -> tuple[float, tuple[float, float]]:
-    """The variance of the stabilised guide's noise, and its correlation down and across."""
+def blurred_noise(blur: tuple[float, float], correlation: tuple[float, float]) -> tuple[float, tuple[float, float]]:
+    """The share of the noise's variance that a blur with these side taps leaves, and its correlation after that."""
     variance, correlations = 1.0, []
-    for tap, value in zip(guide_blur(grain), grain.correlation, strict=True):
+    for tap, value in zip(blur, correlation, strict=True):
         overlap = np.convolve([tap, 1 - 2 * tap, tap], [tap, 1 - 2 * tap, tap])
         lag_0, lag_1 = (overlap @ max(value, 0) ** (np.arange(lag - 2, lag + 3) ** 2) for lag in (0, 1))
-        variance *= lag_0
+        variance *= float(lag_0)
         correlations.append(float(lag_1 / lag_0))
+    return variance, (correlations[0], correlations[1])
+
+
+def guide_noise(grain: Grain) -> tuple[float, tuple[float, float]]:
+    """The variance of the stabilised guide's noise, and its correlation down and across."""
+    variance, correlation = blurred_noise(guide_blur(grain), grain.correlation)
     looks = 1 / max(min(grain.skew, 1.5) ** 2 * variance, 1e-4)
-    return float(variance * looks * log_variance(looks)), (correlations[0], correlations[1])
+    return variance * looks * log_variance(looks), correlation
+
+
+def correlation_at(offsets: np.ndarray, correlation: tuple[float, float]) -> np.ndarray:
+    return np.prod(np.maximum(correlation, 0) ** offsets**2, axis=1)
 
 
 def weighting_of(constants: Mapping[str, Any], grain: Grain, offsets: np.ndarray, xp: Any = np) -> Weighting:
     """For offsets (sample, 2) within one image."""
     steepness, allowance, nearness, shared, own_share, least = _for_grain(constants["weighting"], grain)
     variance, guide_correlation = guide_noise(grain)
-
-    def at_offsets(correlation: tuple[float, float]) -> Any:
-        return xp.asarray(np.prod(np.maximum(correlation, 0) ** offsets**2, axis=1))
-
     # A near neighbour shares the pixel's noise, so it looks more alike than it is, and has less to add.
-    expected = 2 * variance * (1 - at_offsets(guide_correlation))
+    expected = 2 * variance * (1 - xp.asarray(correlation_at(offsets, guide_correlation)))
     priors = xp.exp(-0.02 * nearness * xp.asarray((offsets**2).sum(axis=1)))
-    priors = priors * (1 - _sigmoid(shared, xp) * at_offsets(grain.correlation))
+    priors = priors * (1 - _sigmoid(shared, xp) * xp.asarray(correlation_at(offsets, grain.correlation)))
     return Weighting(
         np.column_stack([np.zeros(len(offsets), np.intp), offsets]),
         priors,
@@ -139,9 +153,13 @@ def pass_of(constants: Mapping[str, Any], number: int, grain: Grain, xp: Any = n
     )
 
 
-def weighting(grain: Grain, offsets: np.ndarray) -> Weighting:
+def weighting(grain: Grain, offsets: np.ndarray, channels: int) -> Weighting:
     """`weighting_of` the fitted constants, in the types that the kernel takes."""
-    return Weighting(*map(_for_kernel, weighting_of(fitted_constants(), grain, offsets)))
+    rule = weighting_of(fitted_constants(), grain, offsets)
+    # A mean over more channels strays less from what noise alone gives, so the same excess means more.
+    expected, factor = np.exp(_for_grain(fitted_constants()["weighting"], grain)[0]), channels**0.5
+    rule = rule._replace(steepness=rule.steepness * factor, allowance=rule.allowance + expected * (factor - 1))
+    return Weighting(*map(_for_kernel, rule))
 
 
 def passes(grain: Grain, strength: float) -> list[tuple[Softening, Pass]]:
@@ -150,7 +168,7 @@ def passes(grain: Grain, strength: float) -> list[tuple[Softening, Pass]]:
     for number in range(len(PASSES)):
         (compression, stretch, lift), rule = pass_of(fitted_constants(), number, grain)
         # These two follow the true noise, and their kernel sees a precision with the strength in it.
-        softening = Softening(*np.float32([compression, stretch / strength, lift / strength]))
+        softening = Softening(*np.float32([compression, stretch / strength**0.5, lift / strength]))
         settings.append((softening, Pass(*map(_for_kernel, rule))))
     return settings
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined, kernel
+from gambid_cli.methods.gambid.distances import squared_differences, wishart_distances
 from gambid_cli.methods.planes import Box
 from gambid_cli.simd import (
     LANES,
@@ -17,7 +18,6 @@ from gambid_cli.simd import (
     evens,
     load,
     maximum,
-    odds,
     splat,
     sqrt,
     store,
@@ -61,19 +61,6 @@ def falloff(x: Vector) -> Vector:
     root *= root
     root *= root
     return root * root
-
-
-@inlined
-def _cell_distances(guides: Pixels, here: int, there: int, pitch: int, channels: tuple) -> Vector:
-    """The squared differences of 16 cells, summed over their pixels and channels."""
-    left, right = splat(0.0), splat(0.0)
-    for channel in channels:
-        for line in (channel, channel + pitch):
-            gap = load(guides, here + line) - load(guides, there + line)
-            left += gap * gap
-            gap = load(guides, here + line + LANES) - load(guides, there + line + LANES)
-            right += gap * gap
-    return evens(left, right) + odds(left, right)
 
 
 @inlined
@@ -129,15 +116,16 @@ def weighted_mean(
     box: Box,
     out: Pixels,
     spread: Pixels,
+    wishart: bool = False,
 ) -> None:
     """Estimate image `own` of values (image, channel, row, column), by the distances between the guides' patches.
 
     `precision` multiplies the distances: 1 over the share of the noise's variance that each pixel still has.
     `spread` gets the root of the sum of squared weights: the share of the noise's deviation that is left.
     """
-    # The lengths of tuples are known to the compiler, which unrolls the loops over them.
+    # The lengths of tuples are known to the compiler, which unrolls the loops over them, and so is None.
     channels = tuple(range(0, guides[0].size, guides[0, 0].size))
-    _weighted_mean(guides, values, own, precision, rule, taps, channels, box, out, spread)
+    _weighted_mean(guides, values, own, precision, rule, taps, channels, box, out, spread, wishart or None)
 
 
 @kernel
@@ -152,6 +140,7 @@ def _weighted_mean(
     box: Box,
     out: Pixels,
     spread: Pixels,
+    wishart: bool | None,
 ) -> None:
     samples, count, pitch = len(rule.offsets), len(taps), guides.shape[3]
     lag = count // 2 + 1  # In cells: half a patch, and one more since a weight also serves the cells around it.
@@ -184,9 +173,11 @@ def _weighted_mean(
                     for part in range((cells + 2 * lag + LANES - 1) // LANES):
                         here = newest * pitch + left + 2 * (part * LANES - lag)
                         there = here + shifts[sample]
-                        latest = _cell_distances(
-                            flat_guides, here + own * len(channels) * plane, there, pitch, channels
-                        )
+                        here += own * len(channels) * plane
+                        if wishart is None:
+                            latest = squared_differences(flat_guides, here, there, pitch, channels)
+                        else:
+                            latest = wishart_distances(flat_guides, here, there, pitch, channels)
                         distance = latest * taps[0]
                         for age in range(1, count):
                             slot = turn - age if turn >= age else turn - age + count

@@ -1,0 +1,99 @@
+"""Sampling along a third axis: the dates of a stack, or the slices of a volume.
+
+Each date first takes the weighted mean of the same pixel on other dates, which leaves less noise wherever the
+ground is unchanged, and the date's own values wherever it is not. The engine then filters that mean in space,
+knowing how much noise each pixel has left, and the date gets its own targets and local power back.
+"""
+
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from typing import Any
+
+import numpy as np
+
+from gambid_cli.arrays import Pixels
+from gambid_cli.methods.base import Band, TileFilter
+from gambid_cli.methods.gambid import recipe
+from gambid_cli.methods.gambid.channels import Channel, common_grain, fill, halo_for
+from gambid_cli.methods.gambid.engine import JOINT_BYTES, Engine
+from gambid_cli.methods.gambid.pointwise import make_guide
+from gambid_cli.methods.gambid.weighting import Weighting, patch_taps, reach_of, weighted_mean
+from gambid_cli.methods.planes import boxes_of, copy_scaled, planes
+from gambid_cli.noise.laws import Variance
+
+STACK_NEIGHBOURS, VOLUME_NEIGHBOURS = 24, 4
+_TAPS = patch_taps(7)
+_REACH = reach_of(_TAPS, 1) + 2
+# In deviations of the distance between two dates of unchanged ground: where weights start to fall, and how fast.
+_ALLOWANCE, _STEEPNESS = 0.5, 1.0
+_TYPICAL_SHARE = 0.7  # Of the other dates, how many count on ordinary ground.
+
+
+def nearest(date: int, count: int, neighbours: int) -> list[int]:
+    """The dates that a date borrows from."""
+    return sorted(sorted(range(count), key=lambda other: abs(other - date))[1 : neighbours + 1])
+
+
+def gambid_stack(bands: Sequence[Sequence[Band]], wanted: Sequence[int], neighbours: int, **tuning: Any) -> TileFilter:
+    """For tiles of (date, channel, row, column), with `bands` as [date][channel]. It gives the `wanted` dates."""
+    typical = [_typical(dates) for dates in zip(*bands, strict=True)]
+    channels = [Channel(band) for band in typical]
+    grain, strength = common_grain(channels), tuning["strength"]
+    # The engine is tuned for the noise that is usually left, and told where there is more or less.
+    gain = 1 + _TYPICAL_SHARE * min(neighbours, len(bands) - 1)
+    engine = Engine([replace(band, noise=_divided(band.noise, gain)) for band in typical], **tuning)
+    reach = engine.reach + _REACH
+    halo = halo_for(reach)
+
+    def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
+        frame = boxes_of(tile, halo, origin, typical[0].shape)
+        box = frame.around(engine.reach)
+        grounds, guides = planes("grounds", *tile.shape), planes("guides", *tile.shape)
+        noisy, mean = planes("noisy", *frame.shape), planes("ground", *tile.shape[1:])
+        for date, number in np.ndindex(tile.shape[:2]):
+            pixels, ground, guide = tile[date, number], grounds[date, number], guides[date, number]
+            has_holes = channels[number].load(pixels, frame, reach, noisy, ground)
+            make_guide(ground, recipe.guide_blur(grain), channels[number].curve, box.padded(_REACH - 1), guide)
+            if has_holes:  # A patch with nodata is like no other.
+                guide[: frame.shape[0], : frame.shape[1]][np.isnan(pixels)] = np.nan
+
+        uniform, precision = planes("uniform", *frame.shape), planes("precision", *frame.shape)
+        uniform.fill(1 / strength)
+        results = np.empty((len(wanted), *tile[0, :, halo:-halo, halo:-halo].shape), np.float32)
+        for date, result in zip(wanted, results, strict=True):
+            rule = _across_dates(grain, len(channels), nearest(date, len(tile), neighbours))
+            weighted_mean(guides, grounds, date, uniform, rule, _TAPS, box, mean, precision)
+            precision[box.slices] = 1 / (gain * strength) / np.square(precision[box.slices])
+            for plane in (*mean, precision):
+                fill(plane, frame, engine.reach)
+            estimate = engine.estimate(mean, precision, frame)
+            for number, channel in enumerate(channels):
+                copy_scaled(tile[date, number], 1 / channel.level, noisy)
+                result[number] = channel.finish(frame, noisy, grounds[date, number], estimate[number])
+        return results
+
+    return TileFilter(halo, run, len(channels) * (JOINT_BYTES + 16 + 10 * len(bands) + 4 * len(wanted)))
+
+
+def _typical(dates: Sequence[Band]) -> Band:
+    """One level and one noise for all dates of a channel, so that their values can be compared."""
+    traits = [(band.level, *astuple(band.noise)[:3], *band.noise.correlation) for band in dates]
+    level, speckle, gain, constant, down, across = np.median(traits, axis=0).tolist()
+    return replace(dates[0], level=level, noise=Variance(speckle, gain, constant, (down, across)))
+
+
+def _divided(noise: Variance, by: float) -> Variance:
+    return Variance(noise.speckle / by, noise.gain / by, noise.constant / by, noise.correlation)
+
+
+def _across_dates(grain: recipe.Grain, channels: int, others: list[int]) -> Weighting:
+    """The date itself weighs 1, and so does any other that differs from it no more than noise explains."""
+    variance, correlation = recipe.guide_noise(grain)
+    lags = np.arange(-3, 4)
+    shared = np.prod([np.sum(max(value, 0) ** (2 * lags**2)) for value in correlation])
+    deviation = float(np.sqrt(2 * shared * np.square(_TAPS).sum() ** 2 / (4 * channels)))
+    offsets = np.zeros((len(others), 3), np.intp)
+    offsets[:, 0] = others
+    ones = np.ones(len(others), np.float32)
+    steepness = np.float32(_STEEPNESS / (2 * variance * deviation))
+    return Weighting(offsets, ones, ones * steepness, *np.float32([_STEEPNESS * (1 / deviation + _ALLOWANCE), 0, 1]))
