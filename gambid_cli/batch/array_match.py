@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from gambid_cli.arrays import Pixels
 from gambid_cli.batch.array_api import _in_memory
-from gambid_cli.batch.array_noise import _as_pixels
+from gambid_cli.batch.array_noise import as_pixels
 from gambid_cli.batch.inspection import inspect
 from gambid_cli.batch.resources import Resources
 from gambid_cli.batch.search import plan_tiles, prepare_search, search_tiles
@@ -47,7 +47,7 @@ def match(
     options = NoiseOptions(noise, looks, sigma, gain, None if correlation is None else correlation_pair(correlation))
     if unit not in ("auto", *UNITS):
         raise UsageError(f"unknown unit {unit!r}; choose from auto, {', '.join(UNITS)}")
-    pixels = _as_pixels(image)
+    pixels = as_pixels(image)
     if pixels.ndim != 2:
         raise InputError(f"the image must have rows and columns only, not the shape {pixels.shape}; pick one band")
     read = ReadOptions("intensity" if np.iscomplexobj(image) else None if unit == "auto" else unit, nodata)
@@ -63,7 +63,7 @@ def match(
 
 
 def _linear(template: ArrayLike, scene: Reading) -> Pixels:
-    pixels = _as_pixels(template).copy()
+    pixels = as_pixels(template).copy()
     if scene.source.options.nodata is not None:
         pixels[pixels == np.float32(scene.source.options.nodata)] = np.nan
     unit = "intensity" if np.iscomplexobj(template) else scene.unit

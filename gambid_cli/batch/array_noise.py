@@ -89,6 +89,3 @@ def as_pixels(image: ArrayLike) -> Pixels:
         raise InputError(f"expected numbers in rows and columns, not {values.dtype} of shape {values.shape}")
     power = np.square(values.real) + np.square(values.imag) if values.dtype.kind == "c" else values
     return np.ma.filled(power.astype(np.float32, copy=False), np.nan)
-
-
-_as_pixels = as_pixels

@@ -49,7 +49,7 @@ def _expand(image: str, name: str) -> Iterator[Named]:
     if len(numbers) != 4 or not all(map(str.isdecimal, numbers)) or not all(map(int, numbers[2:])):
         raise UsageError(f"{name}: a window is @ROW,COL,HEIGHT,WIDTH in pixels, with the corner from 0")
     window = Window(*map(int, numbers))
-    yield Named(_label(os.path.basename(parts[1]), window), parts[1] or image, window)
+    yield Named(_label(os.path.basename(parts[1]) or "image", window), parts[1] or image, window)
 
 
 def _label(path: str, window: Window | None) -> str:

@@ -1,8 +1,9 @@
 """How a fit becomes a score, and how the best positions in a block are found.
 
 The poster's misfit cannot rank positions, since flat ground fits any template at zero contrast. The gain over flat
-ground cannot either, since any strong edge has a large one. Their ratio, as in an F-test, can. Kernels work with its
-signed root t, which is near a standard normal variable on pure noise.
+ground cannot either, since any strong edge has a large one. Their ratio, as in an F-test, can, and does better still
+if misfit beyond the noise's own is taken as clutter. Kernels work with its signed root t,
+which is near a standard normal variable on pure noise.
 """
 
 import math

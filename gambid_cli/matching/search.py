@@ -141,7 +141,7 @@ def _shifted(span: slice, origin: int) -> slice:
 def _line_roots(lines: Lines, template: Template) -> Pixels:
     roots = np.empty(lines.energy.shape, np.float32)
     parts = lines.shape_energy, lines.pixels
-    shape_energy, pixels = (part if part.ndim else np.full((1, roots.shape[1]), part) for part in parts)
+    shape_energy, pixels = (part if part.ndim else np.full((1, lines.energy.shape[1]), part) for part in parts)
     if not template.is_glr:  # So that the score is the correlation itself, also where nodata shortens a window.
         pixels = pixels * 0 + template.pattern.pixels
     product, energy = np.ascontiguousarray(lines.product), lines.energy

@@ -1,6 +1,7 @@
 """The straight-line fit of a template at every position in a block of an image, from sums over its windows.
 
-No sum is a running sum, and float32 is used only where it is safe, so dark ground keeps its digits beside a scatterer 60 dB up.
+No sum is a running sum, and float32 is used only where it is safe, so dark ground keeps its digits beside a
+scatterer 60 dB up.
 """
 
 from functools import cached_property
