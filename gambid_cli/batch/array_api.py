@@ -79,13 +79,13 @@ def denoise(
         valid = filtered.balance.valid == tile.pixels or ~np.isnan(filtered.before)
         np.copyto(bands[layer.layer.band - 1, tile.rows, tile.cols], values, where=valid)
 
-    with _in_memory(bands, settings.read) as source:
+    with in_memory(bands, settings.read) as source:
         filter_layers([each for each in inspect(source, settings.noise) if not each.copied], settings, resources, store)
     return result
 
 
 @contextmanager
-def _in_memory(bands: Pixels, options: ReadOptions) -> Iterator[Source]:
+def in_memory(bands: Pixels, options: ReadOptions) -> Iterator[Source]:
     count, height, width = bands.shape
     with rasterio.open("", "w+", driver="MEM", width=width, height=height, count=count, dtype="float32") as dataset:
         dataset.write(bands)

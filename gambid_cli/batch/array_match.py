@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gambid_cli.arrays import Pixels
-from gambid_cli.batch.array_api import _in_memory
+from gambid_cli.batch.array_api import in_memory
 from gambid_cli.batch.array_noise import as_pixels
 from gambid_cli.batch.inspection import inspect
 from gambid_cli.batch.resources import Resources
@@ -51,7 +51,7 @@ def match(
     if pixels.ndim != 2:
         raise InputError(f"the image must have rows and columns only, not the shape {pixels.shape}; pick one band")
     read = ReadOptions("intensity" if np.iscomplexobj(image) else None if unit == "auto" else unit, nodata)
-    with _in_memory(pixels[None], read) as source:
+    with in_memory(pixels[None], read) as source:
         (band,) = inspect(source, options)
         shapes = {name: _linear(template, band.reading) for name, template in _named(templates).items()}
         search = prepare_search(band, shapes, criterion, inverted)
