@@ -19,7 +19,7 @@ def measure(method: str) -> dict[str, str]:
         noise = {"noise": "gamma", "looks": looks, "correlation": correlation}
         return noisy, gambid_cli.denoise(noisy, method=method, unit="intensity", **noise)
 
-    row = {"Method": f"`{method}`"}
+    row = {"Method": method}
     amplitude = scene("dead-leaves", SIZE)
     for title, looks, correlation in [("PSNR, 1 look", 1, 0.0), ("PSNR, 4 looks, correlated", 4, 0.55)]:
         _, result = before_and_after(amplitude**2, looks, correlation)
