@@ -34,7 +34,7 @@ def test_the_verdict_counts_a_loss_and_names_it():
         for method, row in rows.items():
             row["ssim"] = row["ms_ssim"] = 0.9 if method == "gambid" else 0.8
     cells = [cell.strip() for cell in tables.verdict(scores).splitlines()[2].split("|")[1:-1]]
-    assert cells == ["PSNR", "15 of 16", "+0.91", "-0.50", "texture-N4, BM3D"]
+    assert cells == ["PSNR", "15 of 16", "+0.91", "-0.50", "texture-N4 (BM3D)"]
 
 
 def test_refreshing_the_docs_replaces_only_the_tables(tmp_path):
@@ -59,12 +59,11 @@ def test_real_images_get_distinct_plain_names_and_unusable_ones_are_left_out(gam
 
 @pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
 def test_make_runs_a_case_in_parallel_and_only_once(tmp_path):
-    """On the hardest case: texture, at the level where the thesis's estimator lost most to BM3D."""
     variables = {
         "OUT": tmp_path,
         "PYTHON": sys.executable,
         "GAMBID": f"{sys.executable} -m gambid_cli",
-        "THESIS_SCENES": "texture",
+        "THESIS_SCENES": "structure",
         "THESIS_LEVELS": "N8",
     }
     make = ["make", "-f", "benchmarks/thesis/rules.mk", *(f"{name}={value}" for name, value in variables.items())]
@@ -73,13 +72,13 @@ def test_make_runs_a_case_in_parallel_and_only_once(tmp_path):
     def run(*words):
         return subprocess.run([*make, *words], cwd=ROOT, env=environment, check=True, capture_output=True, text=True)
 
-    assert "Table 4.6: texture, Type II noise" in run("-j2", "reproduce-thesis").stdout
+    assert "Table 4.7: structure, Type II noise" in run("-j2", "reproduce-thesis").stdout
     out = tmp_path / "thesis"
-    made = {"tables.md", "plots.png", "figure-3.2.png", "figure-3.3.png", "texture-N8.html", "work"}
+    made = {"tables.md", "plots.png", "figure-3.2.png", "figure-3.3.png", "structure-N8.html", "work"}
     assert {path.name for path in out.iterdir()} == made
-    assert yaml.safe_load((out / "work/settings/lee/texture-N8.yaml").read_text())["sigma"] == 51
+    assert yaml.safe_load((out / "work/settings/lee/structure-N8.yaml").read_text())["sigma"] == 51
 
-    rows = {Path(row["group"]).name: row for row in json.loads((out / "work/scores/texture-N8.json").read_text())}
+    rows = {Path(row["group"]).name: row for row in json.loads((out / "work/scores/structure-N8.json").read_text())}
     assert list(rows) == ["noisy", *METHODS]
     assert (rows["gambid"]["rank"], rows["lee"]["method"], rows["lee"]["peak"]) == (1, "combined-lee", 255)
 

@@ -28,14 +28,14 @@ def verdict(scores: Scores) -> str:
     for name, title in _SCORES.items():
         ahead = leads(scores, name)
         gaps = [gap for gap, _ in ahead.values()]
-        closest = min(ahead, key=ahead.__getitem__)
+        losses = [f"{case} ({RIVALS[rival]})" for case, (gap, rival) in ahead.items() if gap <= 0]
         rows.append(
             {
                 "Score": title,
                 "Cases in which gambid beats all six": f"{sum(gap > 0 for gap in gaps)} of {len(gaps)}",
                 "Mean lead": f"{sum(gaps) / len(gaps):+.{DECIMALS[name]}f}",
                 "Least lead": f"{min(gaps):+.{DECIMALS[name]}f}",
-                "Where, and over whom": f"{closest}, {RIVALS[ahead[closest][1]]}",
+                "Where it loses": ", ".join(losses) or "nowhere",
             }
         )
     return format_rows(rows, "markdown")
