@@ -21,7 +21,7 @@ from gambid_cli.noise.stabilise import LINE, Curve
 DIAGONALS = {2: [0, 3], 3: [0, 5, 8]}
 _GUIDE_LOOKS = 8  # A matrix of fewer looks than its size has no logdet, so the guide is blurred up to about this.
 _LOADING = 2e-3  # Of the span, added to the guide's diagonal: it keeps a pure target's determinant above rounding.
-_ALLOWANCE, _STEEPNESS = 1.0, 4.0
+_ALLOWANCE, _STEEPNESS = 0.9, 2.5
 _UNCHANGED = Curve(LINE, 1.0, 0.0, -np.inf, 0.0, 1.0)
 
 

@@ -12,21 +12,23 @@ from typing import Any
 import numpy as np
 
 from gambid_cli.arrays import Pixels
-from gambid_cli.methods.base import Band, TileFilter
+from gambid_cli.methods.base import GRID, Band, TileFilter
 from gambid_cli.methods.gambid import recipe
-from gambid_cli.methods.gambid.channels import Channel, common_grain, fill, halo_for
+from gambid_cli.methods.gambid.channels import LAST_MARGIN, Channel, common_grain, fill, halo_for
 from gambid_cli.methods.gambid.engine import JOINT_BYTES, Engine
 from gambid_cli.methods.gambid.pointwise import make_guide
 from gambid_cli.methods.gambid.weighting import Weighting, patch_taps, reach_of, weighted_mean
 from gambid_cli.methods.planes import boxes_of, copy_scaled, planes
+from gambid_cli.methods.radiometry import TARGET_REACH
 from gambid_cli.noise.laws import Variance
 
 STACK_NEIGHBOURS, VOLUME_NEIGHBOURS = 24, 4
-_TAPS = patch_taps(7)
+_TAPS = patch_taps(10)
 _REACH = reach_of(_TAPS, 1) + 2
 # In deviations of the distance between two dates of unchanged ground: where weights start to fall, and how fast.
-_ALLOWANCE, _STEEPNESS = 0.5, 1.0
+_ALLOWANCE, _STEEPNESS = 1.0, 1.0
 _TYPICAL_SHARE = 0.7  # Of the other dates, how many count on ordinary ground.
+_HEAVY_CONTRAST = 0.6  # Under about three looks, the settings for one date blur what many dates have resolved.
 
 
 def nearest(date: int, count: int, neighbours: int) -> list[int]:
@@ -39,9 +41,10 @@ def gambid_stack(bands: Sequence[Sequence[Band]], wanted: Sequence[int], neighbo
     typical = [_typical(dates) for dates in zip(*bands, strict=True)]
     channels = [Channel(band) for band in typical]
     grain, strength = common_grain(channels), tuning["strength"]
-    # The engine is tuned for the noise that is usually left, and told where there is more or less.
-    gain = 1 + _TYPICAL_SHARE * min(neighbours, len(bands) - 1)
-    engine = Engine([replace(band, noise=_divided(band.noise, gain)) for band in typical], **tuning)
+    engine = Engine(typical, **tuning)
+    usual_gain = 1 + _TYPICAL_SHARE * min(neighbours, len(bands) - 1)
+    needs_finer = grain.contrast > _HEAVY_CONTRAST and usual_gain > 2
+    finer = Engine([replace(band, noise=_divided(band.noise, usual_gain)) for band in typical], **tuning)
     reach = engine.reach + _REACH
     halo = halo_for(reach)
 
@@ -62,17 +65,23 @@ def gambid_stack(bands: Sequence[Sequence[Band]], wanted: Sequence[int], neighbo
         results = np.empty((len(wanted), *tile[0, :, halo:-halo, halo:-halo].shape), np.float32)
         for date, result in zip(wanted, results, strict=True):
             rule = _across_dates(grain, len(channels), nearest(date, len(tile), neighbours))
-            weighted_mean(guides, grounds, date, uniform, rule, _TAPS, box, mean, precision)
-            precision[box.slices] = 1 / (gain * strength) / np.square(precision[box.slices])
+            weighted_mean(guides, grounds, date, uniform, rule, _TAPS, box, mean, precision, cautious=True)
+            precision[box.slices] = 1 / strength / np.square(precision[box.slices])
             for plane in (*mean, precision):
                 fill(plane, frame, engine.reach)
             estimate = engine.estimate(mean, precision, frame)
+            if needs_finer:
+                known = (..., *frame.around(LAST_MARGIN).padded(TARGET_REACH).slices)
+                coarse, share = estimate[known].copy(), np.clip((precision[known] * strength - 1) / (usual_gain / 2), 0, 1)
+                precision[box.padded(GRID).slices] /= usual_gain
+                estimate = finer.estimate(mean, precision, frame)
+                estimate[known] = coarse + share * (estimate[known] - coarse)
             for number, channel in enumerate(channels):
                 copy_scaled(tile[date, number], 1 / channel.level, noisy)
                 result[number] = channel.finish(frame, noisy, grounds[date, number], estimate[number])
         return results
 
-    return TileFilter(halo, run, len(channels) * (JOINT_BYTES + 16 + 10 * len(bands) + 4 * len(wanted)))
+    return TileFilter(halo, run, len(channels) * (JOINT_BYTES + 32 + 10 * len(bands) + 4 * len(wanted)))
 
 
 def _typical(dates: Sequence[Band]) -> Band:

@@ -18,6 +18,7 @@ from gambid_cli.simd import (
     evens,
     load,
     maximum,
+    minimum,
     splat,
     sqrt,
     store,
@@ -64,15 +65,30 @@ def falloff(x: Vector) -> Vector:
 
 
 @inlined
+def _pooled(a: Vector, b: Vector, c: Vector, cautious: bool | None) -> Vector:
+    return a + b + c if cautious is None else minimum(a, minimum(b, c))
+
+
+@inlined
 def _add_samples(
-    values: Pixels, at: int, pitch: int, shifts: np.ndarray, weights: Pixels, cell: int, sums: Pixels, channel: int
+    values: Pixels,
+    at: int,
+    pitch: int,
+    shifts: np.ndarray,
+    weights: Pixels,
+    cell: int,
+    sums: Pixels,
+    channel: int,
+    cautious: bool | None,
 ) -> None:
-    """Add a batch of samples to the sums of 16 cells. Each sample's weight is the sum of three cells' side by side."""
+    """Add a batch of samples to the sums of 16 cells. Each sample's weight is pooled from three cells' side by side."""
     total, squares, best = load(sums, channel, 0, cell), load(sums, channel, 1, cell), load(sums, channel, 2, cell)
     upper_left, upper_right = load(sums, channel, 3, cell), load(sums, channel, 4, cell)
     lower_left, lower_right = load(sums, channel, 5, cell), load(sums, channel, 6, cell)
     for sample in range(len(shifts)):
-        weight = load(weights, sample, cell) + load(weights, sample, cell + 1) + load(weights, sample, cell + 2)
+        weight = _pooled(
+            load(weights, sample, cell), load(weights, sample, cell + 1), load(weights, sample, cell + 2), cautious
+        )
         total, squares, best = total + weight, squares + weight * weight, maximum(best, weight)
         left, right, source = weave_low(weight, weight), weave_high(weight, weight), at + shifts[sample]
         upper_left += left * load(values, source)
@@ -117,15 +133,19 @@ def weighted_mean(
     out: Pixels,
     spread: Pixels,
     wishart: bool = False,
+    cautious: bool = False,
 ) -> None:
     """Estimate image `own` of values (image, channel, row, column), by the distances between the guides' patches.
 
     `precision` multiplies the distances: 1 over the share of the noise's variance that each pixel still has.
     `spread` gets the root of the sum of squared weights: the share of the noise's deviation that is left.
+    A cell takes the mean of the weights of the 3x3 cells around it or, if `cautious`, the least.
     """
     # The lengths of tuples are known to the compiler, which unrolls the loops over them, and so is None.
     channels = tuple(range(0, guides[0].size, guides[0, 0].size))
-    _weighted_mean(guides, values, own, precision, rule, taps, channels, box, out, spread, wishart or None)
+    _weighted_mean(
+        guides, values, own, precision, rule, taps, channels, box, out, spread, wishart or None, cautious or None
+    )
 
 
 @kernel
@@ -141,6 +161,7 @@ def _weighted_mean(
     out: Pixels,
     spread: Pixels,
     wishart: bool | None,
+    cautious: bool | None,
 ) -> None:
     samples, count, pitch = len(rule.offsets), len(taps), guides.shape[3]
     lag = count // 2 + 1  # In cells: half a patch, and one more since a weight also serves the cells around it.
@@ -187,7 +208,10 @@ def _weighted_mean(
                 if step < count - 1:
                     continue
                 for sample in batch:
-                    steepness, prior = rule.steepness[sample] / (4 * len(channels)), rule.priors[sample] / 9
+                    steepness, prior = (
+                        rule.steepness[sample] / (4 * len(channels)),
+                        rule.priors[sample] / (9 if cautious is None else 1),
+                    )
                     for part in range((cells + 2 + LANES - 1) // LANES):
                         cell = part * LANES
                         distance = load(column_sums, sample - start, cell) * taps[0]
@@ -197,15 +221,25 @@ def _weighted_mean(
                             falloff(maximum(0.0, distance * load(precisions, cell) * steepness - rule.allowance))
                             * prior
                         )
-                        earlier = load(past, sample, part, count, 0) + load(past, sample, part, count + 1, 0)
+                        pooled = _pooled(
+                            weight, load(past, sample, part, count, 0), load(past, sample, part, count + 1, 0), cautious
+                        )
                         store(past, sample, part, count + (step & 1), 0, weight)
-                        store(weights, sample - start, cell, weight + earlier)
+                        store(weights, sample - start, cell, pooled)
                 if step >= 2 * lag:
                     for channel in range(len(channels)):
                         for cell in range(0, cells, LANES):
                             at = channels[channel] + row * pitch + left + 2 * cell
                             _add_samples(
-                                flat_values, at, pitch, shifts[start : start + _BATCH], weights, cell, sums, channel
+                                flat_values,
+                                at,
+                                pitch,
+                                shifts[start : start + _BATCH],
+                                weights,
+                                cell,
+                                sums,
+                                channel,
+                                cautious,
                             )
 
             if step >= 2 * lag:

@@ -1,0 +1,170 @@
+"""The engine beyond one band: joint channels, dates, slices and polarimetric matrices."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import ndimage
+
+from gambid_cli.batch.tiles import grid, with_halo
+from gambid_cli.methods.gambid.engine import gambid_joint
+from gambid_cli.methods.gambid.polarimetry import DIAGONALS, gambid_matrices
+from gambid_cli.methods.gambid.stack import STACK_NEIGHBOURS, VOLUME_NEIGHBOURS, gambid_stack, nearest
+from gambid_cli.methods.table import METHODS
+from gambid_cli.noise.laws import Variance
+from gambid_cli.noise.scenes import scene
+from gambid_cli.noise.simulation import speckle
+from tests.filtering import band_of, filtered, with_holes
+
+TUNING = METHODS["gambid"].tuning
+UNREFINED = {flag: value for flag, value in TUNING.items() if flag != "refine"}
+
+
+def run(tile_filter, images, tile_shape=None):
+    shape = images.shape[-2:]
+    parts = {}
+    for tile in grid(shape, tile_shape or shape):
+        padded = with_halo(lambda part: np.float32(images[..., part.rows, part.cols]), tile, tile_filter.halo, shape)
+        parts.setdefault(tile.row, []).append(tile_filter.run(padded, tile.origin))
+    return np.block(list(parts.values()))
+
+
+def speckled(cleans, looks, correlation=0.0):
+    return np.float32([clean * speckle(clean.shape, looks, correlation, seed) for seed, clean in enumerate(cleans)])
+
+
+def stacked(dates, noise, neighbours=STACK_NEIGHBOURS, tile_shape=None):
+    bands = [[band_of(date, noise)] for date in dates]
+    return run(gambid_stack(bands, range(len(dates)), neighbours, **TUNING), dates[:, None], tile_shape)[:, 0]
+
+
+def error_db(estimate, clean):
+    return 10 * np.log10(np.mean((np.sqrt(np.maximum(estimate, 0)) - np.sqrt(clean)) ** 2))
+
+
+def shift_db(estimate, truth):
+    return abs(10 * np.log10(np.mean(estimate) / np.mean(truth)))
+
+
+def test_joint_channels_beat_each_alone():
+    co = scene("dead-leaves", 128) ** 2
+    cleans, noise = np.array([co, co**0.9 / 2]), Variance(1 / 4)
+    noisy = speckled(cleans, 4)
+    joint = run(gambid_joint([band_of(channel, noise) for channel in noisy], **TUNING), noisy)
+    for result, channel, clean in zip(joint, noisy, cleans, strict=True):
+        assert error_db(result, clean) < error_db(filtered("gambid", channel, noise), clean) - 0.5
+        assert shift_db(result, channel) < 0.01
+
+
+def test_what_one_channel_alone_shows_stays_in_it():
+    cleans, patch = np.ones((2, 128, 128)), np.s_[41:81, 47:87]
+    cleans[1][patch] = 0.1
+    noisy = speckled(cleans, 4)
+    joint = run(gambid_joint([band_of(channel, Variance(1 / 4)) for channel in noisy], **TUNING), noisy)
+    assert max(shift_db(result[patch], channel[patch]) for result, channel in zip(joint, noisy, strict=True)) < 0.3
+
+
+@pytest.mark.parametrize(("looks", "correlation"), [(1, 0.0), (4.4, 0.5)])
+def test_ten_dates_beat_one_by_3_db(looks, correlation):
+    clean, noise = scene("dead-leaves", 128) ** 2, Variance(1 / looks, correlation=(correlation, correlation))
+    dates = speckled([clean] * 10, looks, correlation)
+    assert error_db(stacked(dates, noise)[3], clean) < error_db(filtered("gambid", dates[3], noise), clean) - 3
+
+
+@pytest.mark.parametrize(("looks", "correlation"), [(1, 0.0), (1, 0.35), (4.4, 0.6)])
+def test_a_flood_and_a_ship_stay_in_their_own_dates(looks, correlation):
+    cleans, flood, ship = np.ones((8, 128, 160)), np.s_[41:81, 27:67], np.s_[60:63, 120:126]
+    cleans[2][flood], cleans[5][ship], inner = 0.1, 100, np.s_[44:78, 30:64]
+    dates = speckled(cleans, looks, correlation)
+    noise = Variance(1 / looks, correlation=(correlation, correlation))
+    results = stacked(dates, noise)
+    for date, (result, noisy, clean) in enumerate(zip(results, dates, cleans, strict=True)):
+        # At one look the shore itself is blurred, in a stack as in a single image.
+        assert shift_db(result[inner if looks == 1 else flood], clean[flood]) < 0.5
+        assert shift_db(result, noisy) < 0.01
+        assert shift_db(result[ship], noisy[ship] if date == 5 else 1) < 1
+    alone = filtered("gambid", dates[2], noise)
+    assert shift_db(results[2][flood], alone[flood]) < 0.2
+    assert results[2][inner].std() < 1.5 * alone[inner].std()
+
+
+def test_a_date_borrows_nothing_from_the_nodata_of_others():
+    dates = speckled(np.full((4, 64, 96), 5.0), 50)
+    dates[1:, :, :40] = np.nan
+    dates[1:] *= 1.1
+    result = stacked(dates, Variance(1 / 50))[0]
+    assert_allclose(result[:, :20], filtered("gambid", dates[0], Variance(1 / 50))[:, :20], rtol=0.03)
+
+
+def test_a_volume_beats_its_slices_by_1_db():
+    rng = np.random.default_rng(0)
+    blobs = ndimage.gaussian_filter(rng.normal(size=(9, 96, 96)), 3, mode="wrap")
+    clean = 100 + 50 * np.tanh(3 * blobs / blobs.std())
+    noisy, noise = np.float32(clean + rng.normal(0, 25, clean.shape)), Variance(constant=25.0**2)
+    alone = filtered("gambid", noisy[4], noise)
+    assert error_db(stacked(noisy, noise, VOLUME_NEIGHBOURS)[4], clean[4]) < error_db(alone, clean[4]) - 1
+
+
+def test_the_nearest_dates_lend():
+    assert [nearest(0, 9, 4), nearest(4, 9, 4), nearest(1, 3, 24), nearest(0, 1, 4)] == [[1, 2, 3, 4], [2, 3, 5, 6], [0, 2], []]
+
+
+def two_classes(size, looks, shape=(96, 128)):
+    """Matrices of equal span that differ only in the sign of a correlation, so that power cannot tell them apart."""
+    rng = np.random.default_rng(1)
+    truths = np.array([np.eye(size, dtype=complex)] * 2)
+    truths[:, 0, -1] = 0.6 + 0.5j, -0.6 - 0.5j
+    truths[:, -1, 0] = truths[:, 0, -1].conj()
+    truth = truths[np.broadcast_to(np.arange(shape[1]) > 60, shape).astype(int)]
+    vectors = np.linalg.cholesky(truth) @ (rng.normal(size=(*shape, size, looks, 2)) @ [1, 1j]) / 2**0.5
+    return elements_of(vectors @ vectors.conj().swapaxes(-1, -2) / looks), elements_of(truth)
+
+
+def elements_of(matrices):
+    upper = zip(*np.triu_indices(matrices.shape[-1]), strict=True)
+    return np.float32([part(matrices[..., i, j]) for i, j in upper for part in (np.real, np.imag)[: 1 + (i != j)]])
+
+
+def matrices_of(elements, size):
+    matrices, parts = np.zeros((*elements.shape[1:], size, size), complex), iter(elements)
+    for i, j in zip(*np.triu_indices(size), strict=True):
+        matrices[..., i, j] = next(parts) if i == j else next(parts) + 1j * next(parts)
+    return matrices
+
+
+def matrix_filter(elements, size, looks):
+    return gambid_matrices(band_of(elements[0], Variance(1 / looks)), size, **UNREFINED)
+
+
+@pytest.mark.parametrize(("size", "looks"), [(2, 1), (3, 1), (3, 4), (3, 16)])
+def test_matrices_stay_valid_and_beat_a_boxcar_on_flat_ground_and_at_edges(size, looks):
+    noisy, truth = two_classes(size, looks)
+    result, boxcar = run(matrix_filter(noisy, size, looks), noisy), ndimage.uniform_filter(noisy, (1, 7, 7))
+    assert np.linalg.eigvalsh(matrices_of(result, size), UPLO="U").min() > 0
+    assert shift_db(result[DIAGONALS[size]], noisy[DIAGONALS[size]]) < 0.01
+    for part in (np.s_[..., :50], np.s_[..., 58:64]):
+        assert np.mean((result - truth)[part] ** 2) < 0.9 * np.mean((boxcar - truth)[part] ** 2)
+
+
+def test_a_pure_target_keeps_its_matrix_and_lights_no_halo():
+    noisy, _ = two_classes(3, 1)
+    noisy[:, 30, 30] *= 1e6
+    result = run(matrix_filter(noisy, 3, 1), noisy)
+    assert_allclose(result[:, 30, 30], noisy[:, 30, 30], rtol=1e-3, atol=10)
+    assert result[0, 31:36, 25:36].max() < 2
+
+
+@pytest.mark.parametrize("mode", ["joint", "stack", "matrices"])
+def test_tiles_change_no_pixel(mode):
+    noisy, noise = two_classes(2, 4, (130, 260))[0], Variance(1 / 4)
+    noisy[:, 64, 127] *= 1e4
+    noisy = noisy if mode == "matrices" else noisy[DIAGONALS[2]]
+    noisy = np.array([with_holes(image, 0 if mode == "matrices" else seed) for seed, image in enumerate(noisy)])
+    bands = [band_of(image, noise) for image in noisy]
+    images, tile_filter = {
+        "joint": lambda: (noisy, gambid_joint(bands, **TUNING)),
+        "stack": lambda: (noisy[:, None], gambid_stack([[band] for band in bands], [0, 1], 1, **TUNING)),
+        "matrices": lambda: (noisy, matrix_filter(noisy, 2, 4)),
+    }[mode]()
+    whole, tiled = (run(tile_filter, images, shape)[~np.isnan(images)] for shape in (None, (64, 128)))
+    assert np.isfinite(whole).all()
+    assert_allclose(tiled, whole, rtol=1e-5, atol=1e-6)
