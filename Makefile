@@ -1,0 +1,54 @@
+# Each target installs what it needs into .venv, with the Python that SYSTEM_PYTHON names.
+SYSTEM_PYTHON ?= python3
+VENV ?= .venv
+OUT ?= out
+PYTHON := $(VENV)/bin/python
+GAMBID := $(VENV)/bin/gambid
+# What the two papers' experiments need.
+ENV := $(VENV)/has-figures
+
+.DELETE_ON_ERROR:
+.PHONY: demo test lint wheel-check bench reproduce train fit-engine pictures
+
+demo: $(VENV)/has-gambid
+	$(GAMBID) denoise sample_data/sar_scene.tif -o $(OUT)/demo/clean.tif --preview --overwrite
+	$(GAMBID) evaluate sample_data/sar_scene.tif $(OUT)/demo/clean.tif --reference sample_data/sar_scene_clean.tif
+	@echo "Open $(OUT)/demo/clean.preview.png to see the scene before and after."
+
+test: $(VENV)/has-dev
+	$(PYTHON) -m pytest -q -n auto
+
+lint: $(VENV)/has-dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+wheel-check:
+	SYSTEM_PYTHON=$(SYSTEM_PYTHON) bash .ci/check-wheel
+
+# BENCH names the groups to run, such as BENCH="engine rivals". docs/benchmarks.md lists them.
+bench: $(VENV)/has-bench
+	$(PYTHON) -m benchmarks.speed $(OUT)/bench $(BENCH)
+
+reproduce: reproduce-thesis reproduce-poster
+
+train: $(VENV)/has-train
+	$(PYTHON) -m training.train --checkpoint $(OUT)/training/checkpoint.pt
+	$(PYTHON) -m training.export --checkpoint $(OUT)/training/checkpoint.pt
+
+fit-engine: $(VENV)/has-train
+	$(PYTHON) -m training.engine
+
+pictures: $(ENV)
+	$(PYTHON) -m benchmarks.before_after docs/before-after.png
+
+$(VENV)/has-gambid: pyproject.toml
+	$(SYSTEM_PYTHON) -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -e .
+	@touch $@
+
+$(VENV)/has-%: $(VENV)/has-gambid
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -e '.[$*]'
+	@touch $@
+
+include benchmarks/thesis/rules.mk benchmarks/poster/rules.mk
