@@ -31,4 +31,5 @@ def measure(method: str) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    print(format_rows([measure(method) for method in sys.argv[1:] or METHODS], "markdown"), end="")
+    names = sys.argv[1:] or [name for name, method in METHODS.items() if method.function]
+    print(format_rows(list(map(measure, names)), "markdown"), end="")

@@ -2,12 +2,14 @@
 
 import gc
 import os
+import resource
 import sys
 from contextlib import suppress
 
 from gambid_cli.commands.main import cli
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_OPEN_FILES = 8192
 
 
 def main() -> None:
@@ -16,10 +18,18 @@ def main() -> None:
         os.environ.setdefault(name, "1")
     gc.set_threshold(200_000)  # Imports make many objects and little garbage.
     _keep_freed_memory()
+    _allow_open_files()
     try:
         cli(prog_name="gambid")
     finally:
         gc.freeze()  # Collecting Numba's objects at exit takes longer than filtering a small image.
+
+
+def _allow_open_files() -> None:
+    """A stack holds three files open a date, and the usual soft limit is 1024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES, hard))
 
 
 def _keep_freed_memory() -> None:

@@ -1,24 +1,59 @@
 """The one way that kernels are compiled."""
 
+import os
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar, cast
 
-from numba import njit
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_njit: Any = numba.njit
 # Not fastmath=True, which would drop the NaN tests that skip nodata.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "arcp", "nsz", "afn", "reassoc"}}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Kernels are serial and free the GIL: threads share out tiles."""
-    try:
-        return cast(Function, njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # No writable cache folder: a read-only install without a home.
-        return cast(Function, njit(**_OPTIONS)(function))
+    dispatcher = _njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # No writable cache folder: a read-only install without a home.
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
     """A small helper of kernels, always merged into its caller so that loops around it vectorise."""
-    return cast(Function, njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, _njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+class _Cache(FunctionCache):
+    """What `cache=True` sets up, with three changes."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        # Numba watches only the kernel's own file, and would keep a stale copy of a helper from another.
+        self._cache_file._source_stamp = _stamps(function.__module__)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first load its whole compiler, which takes a third of a short run.
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # A full disk under the cache need not fail the run.
+            super().save_overload(sig, data)
+
+
+@cache
+def _stamps(module: str) -> frozenset[tuple[str, int, int]]:
+    """The time and size of a module's file, and of those in this package from which it takes functions."""
+    names = vars(sys.modules[module])
+    status = os.stat(names["__file__"])
+    homes = {getattr(value, "__module__", None) or "" for value in names.values() if callable(value)} - {module}
+    others = (_stamps(home) for home in homes if home.startswith(f"{__package__}."))
+    return frozenset({(module, status.st_mtime_ns, status.st_size)}.union(*others))

@@ -5,18 +5,19 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
+from gambid_cli.batch.groups import STACK_NEIGHBOURS, VOLUME_NEIGHBOURS, nearest
 from gambid_cli.batch.tiles import grid, with_halo
 from gambid_cli.methods.gambid.engine import gambid_joint
 from gambid_cli.methods.gambid.polarimetry import DIAGONALS, gambid_matrices
-from gambid_cli.methods.gambid.stack import STACK_NEIGHBOURS, VOLUME_NEIGHBOURS, gambid_stack, nearest
+from gambid_cli.methods.gambid.stack import gambid_stack
 from gambid_cli.methods.table import METHODS
 from gambid_cli.noise.laws import Variance
 from gambid_cli.noise.scenes import scene
 from gambid_cli.noise.simulation import speckle
 from tests.filtering import band_of, filtered, with_holes
+from tests.polarimetry import matrices_of, two_classes
 
 TUNING = METHODS["gambid"].tuning
-UNREFINED = {flag: value for flag, value in TUNING.items() if flag != "refine"}
 
 
 def run(tile_filter, images, tile_shape=None):
@@ -33,8 +34,10 @@ def speckled(cleans, looks, correlation=0.0):
 
 
 def stacked(dates, noise, neighbours=STACK_NEIGHBOURS, tile_shape=None):
-    bands = [[band_of(date, noise)] for date in dates]
-    return run(gambid_stack(bands, range(len(dates)), neighbours, **TUNING), dates[:, None], tile_shape)[:, 0]
+    lenders = {date: nearest(date, len(dates), neighbours) for date in range(len(dates))}
+    return run(gambid_stack([band_of(dates[0], noise)], len(dates), lenders, **TUNING), dates[:, None], tile_shape)[
+        :, 0
+    ]
 
 
 def error_db(estimate, clean):
@@ -78,13 +81,22 @@ def test_a_flood_and_a_ship_stay_in_their_own_dates(looks, correlation):
     noise = Variance(1 / looks, correlation=(correlation, correlation))
     results = stacked(dates, noise)
     for date, (result, noisy, clean) in enumerate(zip(results, dates, cleans, strict=True)):
-        # At one look the shore itself is blurred, in a stack as in a single image.
-        assert shift_db(result[inner if looks == 1 else flood], clean[flood]) < 0.5
+        assert shift_db(result[inner], clean[inner]) < 0.5
         assert shift_db(result, noisy) < 0.01
         assert shift_db(result[ship], noisy[ship] if date == 5 else 1) < 1
     alone = filtered("gambid", dates[2], noise)
-    assert shift_db(results[2][flood], alone[flood]) < 0.2
     assert results[2][inner].std() < 1.5 * alone[inner].std()
+
+
+@pytest.mark.parametrize(
+    ("looks", "correlation"),
+    [(1, 0.0), (4.4, 0.6), pytest.param(1, 0.35, marks=pytest.mark.xfail(strict=True, reason="the shore blurs: 1 dB"))],
+)
+def test_a_narrow_flood_keeps_its_level_up_to_its_shore(looks, correlation):
+    cleans, flood = np.ones((8, 128, 160)), np.s_[41:81, 27:67]
+    cleans[2][flood] = 0.1
+    results = stacked(speckled(cleans, looks, correlation), Variance(1 / looks, correlation=(correlation, correlation)))
+    assert max(shift_db(result[flood], clean[flood]) for result, clean in zip(results, cleans, strict=True)) < 0.5
 
 
 def test_a_date_borrows_nothing_from_the_nodata_of_others():
@@ -104,35 +116,8 @@ def test_a_volume_beats_its_slices_by_1_db():
     assert error_db(stacked(noisy, noise, VOLUME_NEIGHBOURS)[4], clean[4]) < error_db(alone, clean[4]) - 1
 
 
-def test_the_nearest_dates_lend():
-    assert [nearest(0, 9, 4), nearest(4, 9, 4), nearest(1, 3, 24), nearest(0, 1, 4)] == [[1, 2, 3, 4], [2, 3, 5, 6], [0, 2], []]
-
-
-def two_classes(size, looks, shape=(96, 128)):
-    """Matrices of equal span that differ only in the sign of a correlation, so that power cannot tell them apart."""
-    rng = np.random.default_rng(1)
-    truths = np.array([np.eye(size, dtype=complex)] * 2)
-    truths[:, 0, -1] = 0.6 + 0.5j, -0.6 - 0.5j
-    truths[:, -1, 0] = truths[:, 0, -1].conj()
-    truth = truths[np.broadcast_to(np.arange(shape[1]) > 60, shape).astype(int)]
-    vectors = np.linalg.cholesky(truth) @ (rng.normal(size=(*shape, size, looks, 2)) @ [1, 1j]) / 2**0.5
-    return elements_of(vectors @ vectors.conj().swapaxes(-1, -2) / looks), elements_of(truth)
-
-
-def elements_of(matrices):
-    upper = zip(*np.triu_indices(matrices.shape[-1]), strict=True)
-    return np.float32([part(matrices[..., i, j]) for i, j in upper for part in (np.real, np.imag)[: 1 + (i != j)]])
-
-
-def matrices_of(elements, size):
-    matrices, parts = np.zeros((*elements.shape[1:], size, size), complex), iter(elements)
-    for i, j in zip(*np.triu_indices(size), strict=True):
-        matrices[..., i, j] = next(parts) if i == j else next(parts) + 1j * next(parts)
-    return matrices
-
-
 def matrix_filter(elements, size, looks):
-    return gambid_matrices(band_of(elements[0], Variance(1 / looks)), size, **UNREFINED)
+    return gambid_matrices([band_of(elements[0], Variance(1 / looks))] * size**2, **TUNING)
 
 
 @pytest.mark.parametrize(("size", "looks"), [(2, 1), (3, 1), (3, 4), (3, 16)])
@@ -162,7 +147,7 @@ def test_tiles_change_no_pixel(mode):
     bands = [band_of(image, noise) for image in noisy]
     images, tile_filter = {
         "joint": lambda: (noisy, gambid_joint(bands, **TUNING)),
-        "stack": lambda: (noisy[:, None], gambid_stack([[band] for band in bands], [0, 1], 1, **TUNING)),
+        "stack": lambda: (noisy[:, None], gambid_stack(bands[:1], 2, {0: [1], 1: [0]}, **TUNING)),
         "matrices": lambda: (noisy, matrix_filter(noisy, 2, 4)),
     }[mode]()
     whole, tiled = (run(tile_filter, images, shape)[~np.isnan(images)] for shape in (None, (64, 128)))

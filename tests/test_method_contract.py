@@ -32,7 +32,7 @@ CLEAN = fields((48, 64))
 NOISY = with_noise(CLEAN, SPECKLE)
 
 
-@pytest.fixture(params=METHODS)
+@pytest.fixture(params=[name for name, method in METHODS.items() if method.function])
 def name(request):
     return request.param
 

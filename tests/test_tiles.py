@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gambid_cli.batch import resources as resources_module
-from gambid_cli.batch.filtering import Plane
+from gambid_cli.batch.filtering import Planes
 from gambid_cli.batch.limits import allowed_cores, allowed_memory
 from gambid_cli.batch.pool import in_order
 from gambid_cli.batch.resources import MIB, PIPELINE_BYTES_PER_PIXEL, PROGRAM_BYTES, Resources
@@ -38,25 +38,28 @@ def test_a_halo_is_the_scene_mirrored_whatever_the_tile(shape, tile_shape, halo)
     assert (covered == 1).all()
 
 
-def plane_of(scene, run):
-    return Plane(lambda part: scene[..., part.rows, part.cols], scene.shape[-2:], Noise("gamma", 1), TileFilter(2, run))
+def planes_of(scene, run):
+    def read(part):
+        return scene[:, part.rows, part.cols]
+
+    count = len(scene)
+    return Planes(read, scene.shape[1:], [Noise("gamma", 1)] * count, TileFilter(2, run), (count,), range(count))
 
 
 def test_nodata_comes_back_and_stays_out_of_the_mean_shift():
     scene = np.full((3, 8, 8), 5, np.float32)
     scene[1, 2, 3] = np.nan
-    result = plane_of(scene, lambda tile, origin: np.nan_to_num(2 * interior(tile, 2), nan=999)).filter(
-        Tile(0, 0, 8, 8)
-    )
-    assert np.array_equal(result.after, 2 * scene, equal_nan=True)
-    assert result.balance.valid == scene.size - 1
-    assert result.balance.shift_db() == pytest.approx(3.0103, abs=1e-4)
+    doubled = planes_of(scene, lambda tile, origin: np.nan_to_num(2 * interior(tile, 2), nan=999))
+    results = doubled.filter(Tile(0, 0, 8, 8))
+    assert np.array_equal([result.after for result in results], 2 * scene, equal_nan=True)
+    assert [result.balance.valid for result in results] == [64, 63, 64]
+    assert results[1].balance.shift_db() == pytest.approx(3.0103, abs=1e-4)
 
 
 def test_a_tile_of_nodata_never_reaches_the_method():
-    scene = np.ones((8, 16), np.float32)
-    scene[:, :8] = np.nan
-    result = plane_of(scene, lambda tile, origin: pytest.fail("filtered")).filter(Tile(0, 0, 8, 8))
+    scene = np.ones((1, 8, 16), np.float32)
+    scene[..., :8] = np.nan
+    (result,) = planes_of(scene, lambda tile, origin: pytest.fail("filtered")).filter(Tile(0, 0, 8, 8))
     assert np.isnan(result.after).all()
     assert result.balance.shift_db() is None
 

@@ -109,7 +109,8 @@ def _normal(rng: Generator) -> Field:
 
 
 def _crop(rng: Generator, image: np.ndarray, side: int) -> np.ndarray:
-    row, column, flip_rows, flip_columns = (rng.random(4) * (*np.subtract(image.shape[-2:], side - 1), 2, 2)).astype(int)
+    choices = *np.subtract(image.shape[-2:], side - 1), 2, 2
+    row, column, flip_rows, flip_columns = (rng.random(4) * choices).astype(int)
     return image[..., row : row + side, column : column + side][..., :: 1 - 2 * flip_rows, :: 1 - 2 * flip_columns]
 
 

@@ -1,14 +1,15 @@
-"""Carrying out one job, wherever it runs. However it fails, it fails alone."""
+"""Carrying out one task, a file or a stack, wherever it runs. However it fails, it fails alone."""
 
 import math
 import os
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from gambid_cli.batch.jobs import Job, Outcome
-from gambid_cli.batch.records import record_of, why_due
+from gambid_cli.batch.jobs import Job, Outcome, Task
+from gambid_cli.batch.records import Record, records_of, why_due
 from gambid_cli.batch.resources import Resources
 from gambid_cli.errors import GambidError, UsageError
 from gambid_cli.rasters.source import gdal_session, open_raster
@@ -22,51 +23,66 @@ class _DoneMeanwhile(Exception):
 
 
 def attempt(
-    job: Job, resources: Resources, advance: Callable[[float], None] = lambda share: None, most_pixels: float = math.inf
-) -> Outcome:
-    """An input of more than `most_pixels` is left untouched, with the outcome TOO_LARGE."""
+    task: Task,
+    resources: Resources,
+    advance: Callable[[float], None] = lambda share: None,
+    most_pixels: float = math.inf,
+) -> list[Outcome]:
+    """An outcome for each job. An input of more than `most_pixels` is left untouched, with the outcome TOO_LARGE."""
     start = time.perf_counter()
     try:
-        outcome = _carry_out(job, resources, advance, most_pixels)
+        outcomes = _carry_out(task, resources, advance, most_pixels)
     except _DoneMeanwhile:
-        outcome = _UP_TO_DATE
+        outcomes = [_UP_TO_DATE] * len(task)
     except UsageError as error:
-        outcome = Outcome("failed", str(error), is_usage_error=True)
+        outcomes = [Outcome("failed", str(error), is_usage_error=True)] * len(task)
     except Exception as error:
         if os.environ.get("GAMBID_TRACEBACK") and not isinstance(error, GambidError):
             raise
-        outcome = failure(job, _cause(error))
-    return outcome if outcome is TOO_LARGE else replace(outcome, seconds=time.perf_counter() - start)
+        outcomes = failure(task, _cause(error))
+    seconds = (time.perf_counter() - start) / max(sum(outcome.status != "skipped" for outcome in outcomes), 1)
+    return [outcome if outcome is TOO_LARGE else replace(outcome, seconds=seconds) for outcome in outcomes]
 
 
-def failure(job: Job, cause: str) -> Outcome:
-    named = job.source in cause or str(job.output) in cause
-    return Outcome("failed", cause if named else f"{job.source}: {cause}")
+def failure(task: Task, cause: str) -> list[Outcome]:
+    names = [*task[0].stack, *(name for job in task for name in (job.source, str(job.output)))]
+    return [Outcome("failed", cause if any(name in cause for name in names) else f"{names[0]}: {cause}")] * len(task)
 
 
-def _carry_out(job: Job, resources: Resources, advance: Callable[[float], None], most_pixels: float) -> Outcome:
-    if job.left_out:
-        return Outcome("skipped", job.left_out)
-    record, seen = record_of(job), _state(job.output)
-    reason = why_due(job, record)
-    if reason is None and not job.dry_run:
-        return _UP_TO_DATE
+def _carry_out(task: Task, resources: Resources, advance: Callable[[float], None], most_pixels: float) -> list[Outcome]:
+    first = task[0]
+    if first.left_out:
+        return [Outcome("skipped", first.left_out)]
+    records, seen = records_of(task), {job.output: _state(job.output) for job in task}
+    reasons = list(map(why_due, task, records))
+    due = [(job, record) for job, record, reason in zip(task, records, reasons, strict=True) if reason or job.dry_run]
+    if not due:
+        return [_UP_TO_DATE] * len(task)
 
-    def last_check() -> None:
+    def last_check(job: Job, record: Record) -> None:
         # Filtering takes a while, in which a person or another run may have written to the output.
-        if _state(job.output) != seen and why_due(job, record) is None:
+        # If that run wrote one date of a stack, the others may still be missing.
+        if _state(job.output) != seen[job.output] and why_due(job, record) is None and len(due) == 1:
             raise _DoneMeanwhile
 
-    with gdal_session(0), open_raster(job.source, job.settings.read) as source:
-        if sum(math.prod(source.shape_of(layer)) for layer in source.layers) > most_pixels:
-            return TOO_LARGE
+    with gdal_session(0), ExitStack() as opened:
+        paths = first.stack or [first.source]
+        sources = {path: opened.enter_context(open_raster(path, first.settings.read)) for path in paths}
+        if sum(math.prod(each.shape_of(layer)) for each in sources.values() for layer in each.layers) > most_pixels:
+            return [TOO_LARGE] * len(task)
         from gambid_cli.batch import denoising  # Only now, so that a run with nothing new need not load Numba.
 
-        if not job.dry_run:
-            outcome = denoising.denoise_file(job, source, record, resources, advance, last_check)
+        if first.dry_run:
+            made = denoising.describe_files(task, sources)
         else:
-            outcome = denoising.describe_file(job, source)
-    return replace(outcome, reason=reason) if reason else replace(outcome, status="skipped", reason="up to date")
+            made = denoising.denoise_files(due, sources, resources, advance, last_check)
+    outcomes = {job.source: outcome for (job, _), outcome in zip(due, made, strict=True)}
+    return [
+        replace(outcomes[job.source], reason=reason)
+        if reason
+        else replace(outcomes.get(job.source, _UP_TO_DATE), status="skipped", reason="up to date")
+        for job, reason in zip(task, reasons, strict=True)
+    ]
 
 
 def _state(path: Path) -> tuple[int, ...] | None:

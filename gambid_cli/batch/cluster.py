@@ -10,7 +10,7 @@ from typing import Any
 
 from gambid_cli.batch.attempt import attempt, failure
 from gambid_cli.batch.inputs import identify
-from gambid_cli.batch.jobs import Job, Outcome
+from gambid_cli.batch.jobs import Job, Outcome, Task
 from gambid_cli.batch.resources import Resources
 from gambid_cli.errors import UsageError
 from gambid_cli.version import __version__
@@ -19,32 +19,32 @@ WORKER_WAIT_SECONDS = 120
 
 
 def on_cluster(
-    jobs: Sequence[Job], resources: Resources, address: str, advance: Callable[[float], None]
+    tasks: Sequence[Task], resources: Resources, address: str, advance: Callable[[float], None]
 ) -> Iterator[tuple[Job, Outcome]]:
-    if not jobs:
+    if not tasks:
         return
     with _without_logs(), _connect(address) as client:
         from distributed import as_completed
 
         # Each of a worker's threads takes a file. With fewer files than that, they share out the spare cores.
         slots = list(client.nthreads().values()) or [1]
-        threads = resources.threads or max(min(slots) // -(-len(jobs) // len(slots)), 1)
+        threads = resources.threads or max(min(slots) // -(-len(tasks) // len(slots)), 1)
         share = replace(resources, threads=threads)
         # Not pure: the same job must run again when its files have changed.
-        futures = client.map(_on_worker, list(map(_portable, jobs)), share=share, version=__version__, pure=False)
-        job_of = {future.key: job for future, job in zip(futures, jobs, strict=True)}
+        futures = client.map(_on_worker, list(map(_portable, tasks)), share=share, version=__version__, pure=False)
+        task_of = {future.key: task for future, task in zip(futures, tasks, strict=True)}
         finishing = as_completed(futures, loop=client.loop)
         del futures  # Dask would do a finished job again if its worker died while the future was still held.
         for future in finishing:
-            job = job_of[future.key]
+            task = task_of[future.key]
             try:
-                outcome = future.result()
+                outcomes = future.result()
             except Exception as error:
                 cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
-                outcome = failure(job, f"the cluster could not finish it ({cause}); see its logs, then run again")
+                outcomes = failure(task, f"the cluster could not finish it ({cause}); see its logs, then run again")
             future.release()
-            advance(1)
-            yield job, outcome
+            advance(len(task))
+            yield from zip(task, outcomes, strict=True)
 
 
 @contextmanager
@@ -75,13 +75,26 @@ def _connect(address: str) -> Any:
     return client
 
 
-def _portable(job: Job) -> Job:
+def _portable(task: Task) -> Task:
     """Workers have working folders of their own."""
-    source = os.path.abspath(job.source) if os.path.lexists(job.source) else identify(job.source)[0]
-    return replace(job, source=source, output=job.output.absolute(), preview=job.preview and job.preview.absolute())
+    stack = tuple(map(_absolute, task[0].stack))
+    return [
+        replace(
+            job,
+            source=_absolute(job.source),
+            output=job.output.absolute(),
+            preview=job.preview and job.preview.absolute(),
+            stack=stack,
+        )
+        for job in task
+    ]
 
 
-def _on_worker(job: Job, share: Resources, version: str) -> Outcome:
+def _absolute(source: str) -> str:
+    return os.path.abspath(source) if os.path.lexists(source) else identify(source)[0]
+
+
+def _on_worker(task: Task, share: Resources, version: str) -> list[Outcome]:
     if version != __version__:
-        return failure(job, f"a worker has gambid {__version__}, not {version}; install the same on every machine")
-    return attempt(job, share)
+        return failure(task, f"a worker has gambid {__version__}, not {version}; install the same on every machine")
+    return attempt(task, share)

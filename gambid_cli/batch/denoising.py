@@ -1,15 +1,18 @@
-"""Denoising one file: inspect it, send its tiles through the threads, and account for each band."""
+"""Denoising a file or a stack: inspect it, send its tiles through the threads, and account for each band."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gambid_cli.batch.filtering import Balance, Filtered
-from gambid_cli.batch.inspection import Inspection, inspect
+from gambid_cli.batch.groups import Group, plan_groups
+from gambid_cli.batch.inspection import Inspection
 from gambid_cli.batch.jobs import Job, Outcome, preview_of
-from gambid_cli.batch.layers import filter_layers
+from gambid_cli.batch.layers import filter_groups
 from gambid_cli.batch.preview import Preview
 from gambid_cli.batch.records import Record, as_tags
 from gambid_cli.batch.resources import Resources
@@ -23,58 +26,80 @@ from gambid_cli.rasters.source import Source
 from gambid_cli.rasters.staging import staged
 
 Advance = Callable[[float], None]
-"""Is told each share of the file that has been done."""
+"""Is told each share of the task that has been done."""
 
 _DESCRIBED_BANDS = 4
 _WRITER_BYTES = 48 << 20
 """For each thread that compresses the output or reads it back."""
 
 
-def describe_file(job: Job, source: Source) -> Outcome:
+def describe_files(jobs: Sequence[Job], sources: Mapping[str, Source]) -> list[Outcome]:
     """What a dry run shows."""
-    found = inspect(source, job.settings.noise)
-    blueprint_like(source, job.output, [each.reading for each in found], job.settings.write)  # It may refuse.
-    return Outcome(
-        "planned", bands=list(map(_entry, found)), summary=_summary(found, [each.describe() for each in found])
-    )
+    outcomes = []
+    for job, found in zip(jobs, _plan(jobs, sources)[0], strict=True):
+        readings = [each.reading for each in found]
+        blueprint_like(sources[job.source], job.output, readings, job.settings.write)  # It may refuse.
+        summary = _summary(found, [each.describe() for each in found])
+        outcomes.append(Outcome("planned", bands=list(map(_entry, found)), summary=summary))
+    return outcomes
 
 
-def denoise_file(
-    job: Job, source: Source, record: Record, resources: Resources, advance: Advance, last_check: Callable[[], None]
-) -> Outcome:
-    """`last_check` may raise to keep the finished draft from taking the output's name."""
-    found = inspect(source, job.settings.noise)
-    filtered = [each for each in found if not each.copied]
-    first = filtered[0] if filtered and job.preview else None
-    previews = {first.layer: Preview(first.shape, first.noise.is_speckle)} if first and first.noise else {}
+def denoise_files(
+    due: Sequence[tuple[Job, Record]],
+    sources: Mapping[str, Source],
+    resources: Resources,
+    advance: Advance,
+    last_check: Callable[[Job, Record], None],
+) -> list[Outcome]:
+    """No output takes its name until all are filtered. `last_check` may raise to keep a finished draft from it."""
+    jobs = [job for job, _ in due]
+    files, groups = _plan(jobs, sources)
     threads = max(min(resources.cores, resources.pixel_bytes // _WRITER_BYTES), 1)
-    pixels = sum(math.prod(each.shape) for each in filtered)
+    options, pixels = replace(jobs[0].settings.write, threads=threads), sum(map(_filtered_pixels, files))
+    shown = [next((each for each in found if each.noise), None) if jobs[0].preview else None for found in files]
+    previews = {each.key: Preview(each.shape, each.noise.is_speckle) for each in shown if each and each.noise}
+    sinks: dict[Source, ResultSink] = {}
 
     def store(layer: Inspection, tile: Tile, result: Filtered) -> None:
-        if layer.layer in previews:
-            previews[layer.layer].add(tile.origin, result.before, result.after)
-        sink.write(layer.layer, Window(*tile), result.after)
+        if layer.key in previews:
+            previews[layer.key].add(tile.origin, result.before, result.after)
+        sinks[layer.reading.source].write(layer.layer, Window(*tile), result.after)
         advance(tile.pixels / pixels)
 
-    def finish(draft: Path) -> None:
+    def finish(job: Job, record: Record, draft: Path) -> None:
         seal(draft, threads)
-        last_check()
+        last_check(job, record)
         if (old := preview_of(job.output)).is_file() and is_intact(old):
             old.unlink()  # It shows the result that is being replaced.
 
-    options = replace(job.settings.write, threads=threads)
-    tags = as_tags(record, list(map(_entry, found)))
-    readings = [each.reading for each in found]
-    with create_like(source, job.output, readings, options, tags=tags, finish=finish) as sink:
-        balances = filter_layers(filtered, job.settings, resources, store)
-    if job.preview and previews:
-        with staged(job.preview) as draft:
-            draft.write_bytes(next(iter(previews.values())).png())
-            seal(draft)
+    with ExitStack() as drafts:
+        for (job, record), found in zip(due, files, strict=True):
+            source, readings = sources[job.source], [each.reading for each in found]
+            tags, finishing = as_tags(record, list(map(_entry, found))), partial(finish, job, record)
+            sinks[source] = drafts.enter_context(
+                create_like(source, job.output, readings, options, tags=tags, finish=finishing)
+            )
+        balances = filter_groups(groups, jobs[0].settings, resources, store)
+    for job, layer in zip(jobs, shown, strict=True):
+        if job.preview and layer:
+            with staged(job.preview) as draft:
+                draft.write_bytes(previews[layer.key].png())
+                seal(draft)
 
-    entries = [_entry(each) | _measures(each, balances.get(each.layer), sink) for each in found]
-    summary = _summary(found, [each.describe() + _in_words(entry) for each, entry in zip(found, entries, strict=True)])
-    return Outcome("done", bands=entries, summary=summary, pixels=pixels)
+    outcomes = []
+    for found, sink in zip(files, sinks.values(), strict=True):
+        entries = [_entry(each) | _measures(each, balances.get(each.key), sink) for each in found]
+        texts = [each.describe() + _in_words(entry) for each, entry in zip(found, entries, strict=True)]
+        outcomes.append(Outcome("done", bands=entries, summary=_summary(found, texts), pixels=_filtered_pixels(found)))
+    return outcomes
+
+
+def _plan(jobs: Sequence[Job], sources: Mapping[str, Source]) -> tuple[list[list[Inspection]], list[Group]]:
+    return plan_groups(list(sources.values()), [sources[job.source] for job in jobs], jobs[0].settings)
+
+
+def _filtered_pixels(found: Sequence[Inspection]) -> int:
+    return sum(math.prod(each.shape) for each in found if not each.copied)
 
 
 def _entry(layer: Inspection) -> dict[str, Any]:
@@ -91,10 +116,11 @@ def _entry(layer: Inspection) -> dict[str, Any]:
 
 
 def _measures(layer: Inspection, balance: Balance | None, sink: ResultSink) -> dict[str, Any]:
-    is_magnitude = layer.noise and layer.noise.law in ("rayleigh", "rician")
+    is_magnitude = layer.noise and layer.noise.is_magnitude
+    is_signed = layer.reading.source.matrix_size and "_" in layer.name  # Its mean may be all but zero.
     return {
         "out_unit": sink.unit_of(layer.layer),
-        "bias_db": balance and balance.shift_db(2 if is_magnitude else 1),
+        "bias_db": balance.shift_db(2 if is_magnitude else 1) if balance and not is_signed else None,
         "valid_share": balance and balance.valid / math.prod(layer.shape),
         "floored": sink.floored[layer.layer],
     }

@@ -1,7 +1,7 @@
 """One tile's way through a method, for files and arrays alike."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -37,32 +37,44 @@ class Filtered(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plane:
-    """An image with its method made ready. Leading axes, such as dates and channels, pass through."""
+class Planes:
+    """Images of one shape that go through a method together. Most often there is only one."""
 
     read: Callable[[Tile], Pixels]
+    """Gives (image, row, column)."""
     shape: Shape
-    noise: Noise
+    noises: Sequence[Noise]
     method: TileFilter
+    axes: tuple[int, ...] = ()
+    """How the method wants the images laid out, such as (dates, channels)."""
+    wanted: Sequence[int] = (0,)
+    """The images for which the method gives a result."""
 
-    def filter(self, tile: Tile) -> Filtered:
+    def filter(self, tile: Tile) -> list[Filtered]:
         padded = with_halo(self.read, tile, self.method.halo, self.shape)
-        before = interior(padded, self.method.halo)
-        total = _total(before)
+        befores = [interior(padded[index], self.method.halo) for index in self.wanted]
+        totals = list(map(_total, befores))
         # The sum shows for free whether there is any nodata, which most tiles lack.
-        holes = np.isnan(before) if math.isnan(total) else None
-        if holes is not None and holes.all():
-            return Filtered(before, before.copy(), Balance())
+        holes = [np.isnan(before) if math.isnan(total) else None for before, total in zip(befores, totals, strict=True)]
+        if all(each is not None and each.all() for each in holes):
+            return [Filtered(before, before.copy(), Balance()) for before in befores]
 
-        after = self.noise.from_working(self.method.run(self.noise.to_working(padded), tile.origin))
-        if np.may_share_memory(after, padded):
-            after = after.copy()
-        if holes is None:
-            return Filtered(before, after, Balance(before.size, total, _total(after)))
-        np.copyto(after, 0, where=holes)
-        balance = Balance(before.size - int(np.count_nonzero(holes)), _total(np.where(holes, 0, before)), _total(after))
-        np.copyto(after, np.nan, where=holes)
-        return Filtered(before, after, balance)
+        working = padded
+        if any(noise.is_magnitude for noise in self.noises):
+            working = np.stack([noise.to_working(image) for noise, image in zip(self.noises, padded, strict=True)])
+        results = self.method.run(working.reshape(*self.axes, *padded.shape[1:]), tile.origin)
+        results = results.copy() if np.may_share_memory(results, padded) else results
+        afters = zip(self.wanted, results.reshape(-1, tile.height, tile.width), strict=True)
+        return list(map(_accounted, befores, (self.noises[i].from_working(a) for i, a in afters), totals, holes))
+
+
+def _accounted(before: Pixels, after: Pixels, total: float, holes: np.ndarray | None) -> Filtered:
+    if holes is None:
+        return Filtered(before, after, Balance(before.size, total, _total(after)))
+    np.copyto(after, 0, where=holes)
+    balance = Balance(before.size - int(np.count_nonzero(holes)), _total(np.where(holes, 0, before)), _total(after))
+    np.copyto(after, np.nan, where=holes)
+    return Filtered(before, after, balance)
 
 
 def _total(pixels: Pixels) -> float:

@@ -14,6 +14,7 @@ from typing import TextIO
 from gambid_cli.errors import UsageError
 from gambid_cli.rasters.archives import split_archive
 from gambid_cli.rasters.labels import auxiliary_file, is_known_product
+from gambid_cli.rasters.matrices import RECORD, element_files, elements_in
 
 _RASTERS = {".tif", ".tiff", ".btf", ".gtiff", ".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".pgm", ".vrt", ".ntf", ".img"}
 _BARE_PIXELS = {".bin", ".dat", ".raw", ".slc", ".mli", ""}
@@ -49,7 +50,11 @@ def find_inputs(names: Iterable[str], output: str | None = None, stdin: TextIO |
 def pair_outputs(inputs: Sequence[Input], output: str) -> list[tuple[Input, Path]]:
     """Give each input its output, or refuse names that collide with each other or with an input."""
     wanted = [item for item in inputs if not item.left_out]
-    if is_folder(output):
+    is_one_matrix = len(wanted) == 1 and os.path.isdir(wanted[0].path)
+    if is_one_matrix and output.endswith(".dim"):  # SNAP's name for a product, whose pixels lie in NAME.data.
+        pairs = [(item, Path(output).with_suffix(".data")) for item in inputs]
+    # A matrix folder that an earlier run made is the output itself, not a folder of outputs.
+    elif is_folder(output) and not (is_one_matrix and Path(output, RECORD).is_file()):
         pairs = [(item, Path(output, item.name)) for item in inputs]
     elif len(wanted) > 1:
         raise UsageError(f"{len(wanted)} inputs need a folder; end the output with a slash: -o {output}/")
@@ -77,10 +82,10 @@ def is_folder(output: str) -> bool:
 def identify(path: str) -> tuple[str, int, int]:
     """An input's absolute path, with the size and time of the file that holds it (zeros if that is not local)."""
     try:
-        status = os.stat(_container(path))
+        files = [os.stat(file) for file in elements_in(path).values() or [_container(path)]]
     except (OSError, ValueError):
         return _absolute(path), 0, 0
-    return _absolute(path), status.st_size, status.st_mtime_ns
+    return _absolute(path), sum(file.st_size for file in files), max(file.st_mtime_ns for file in files)
 
 
 def _container(path: str) -> str:
@@ -165,6 +170,9 @@ def _in_folder(folder: str, below: PurePath, avoided: str | None, above: tuple[s
         return
     if "measurement" in names and ("manifest.safe" in names or real.upper().endswith(".SAFE")):
         yield from _in_folder(os.path.join(folder, "measurement"), below, avoided, (*above, real))
+        return
+    if element_files(names):
+        yield Input(folder.rstrip("/"), below)
         return
     for name in names:
         path = os.path.join(folder, name)

@@ -29,6 +29,8 @@ _COMMON_ZEROS = 0.02
 _MOST_RADAR_LOOKS = 50
 _CLASSES = 16
 
+Key = tuple[Source, Layer]
+
 
 @dataclass(frozen=True)
 class Inspection:
@@ -40,6 +42,10 @@ class Inspection:
     @property
     def layer(self) -> Layer:
         return self.reading.layer
+
+    @property
+    def key(self) -> Key:
+        return self.reading.source, self.layer
 
     @property
     def name(self) -> str:
@@ -67,8 +73,9 @@ class Inspection:
         return self.reading.copied
 
     @property
-    def band(self) -> Band | None:
-        return self.make_band() if self.make_band else None
+    def band(self) -> Band:
+        assert self.make_band is not None, "a copied layer has no band"
+        return self.make_band()
 
     def read(self, window: Window | None = None) -> Pixels:
         return self.reading.read(window)
@@ -80,11 +87,14 @@ class Inspection:
         return ", ".join([f"{unit} ({self.why})", self.noise.describe(), *self.notes])
 
 
-def inspect(source: Source, options: NoiseOptions | None = None) -> list[Inspection]:
+def inspect(source: Source, options: NoiseOptions | None = None, keep_samples: bool = True) -> list[Inspection]:
     """One inspection for each of the source's layers, in order."""
     options = options or NoiseOptions()
+    if source.matrix_size:
+        return _inspect_matrix(source, options)
+    keep = keep_samples and len(source.layers) <= _KEPT_SAMPLES
     extras = {layer: reading for layer in source.layers if (reading := not_a_picture(source, layer))}
-    found = {layer: _inspect(source, layer, options) for layer in source.layers if layer not in extras}
+    found = {layer: _inspect(source, layer, options, keep=keep) for layer in source.layers if layer not in extras}
     # Bands of one page share a unit, so those that show it speak for those that do not.
     shown: dict[int, set[str]] = {}
     for inspection in found.values():
@@ -92,7 +102,7 @@ def inspect(source: Source, options: NoiseOptions | None = None) -> list[Inspect
             shown.setdefault(inspection.layer.page, set()).add(inspection.unit)
     for layer, inspection in found.items():
         if inspection.unit == "unknown" and inspection.reading.is_signal and len(shown.get(layer.page, ())) == 1:
-            found[layer] = _inspect(source, layer, options, (min(shown[layer.page]), "like the other bands"))
+            found[layer] = inspect_as(inspection, options, min(shown[layer.page]), "like the other bands")
     for layer, reading in extras.items():
         if reading.twin_of:
             reading = replace(
@@ -100,6 +110,26 @@ def inspect(source: Source, options: NoiseOptions | None = None) -> list[Inspect
             )
         found[layer] = Inspection(reading)
     return [found[layer] for layer in source.layers]
+
+
+def inspect_as(layer: Inspection, options: NoiseOptions, unit: str, why: str) -> Inspection:
+    """Look again, in a unit that other layers have shown."""
+    return _inspect(*layer.key, options, (unit, why))
+
+
+def _inspect_matrix(source: Source, options: NoiseOptions) -> list[Inspection]:
+    """The first element is a power, and shows the looks and the fill for all. Most of the others are signed."""
+    if (
+        options.law not in ("auto", "gamma")
+        or options.sigma
+        or options.gain
+        or source.options.unit not in (None, "intensity")
+    ):
+        raise InputError(f"{source.path}: a polarimetric matrix holds powers under speckle; drop --noise and --unit")
+    unit = "intensity", "an element of a matrix"
+    first = _inspect(source, source.layers[0], replace(options, law="gamma"), unit, keep=True)
+    others = [replace(first.reading, layer=layer, has_fill=False) for layer in source.layers[1:]]
+    return [first, *(replace(first, reading=reading) for reading in others)]
 
 
 def not_a_picture(source: Source, layer: Layer) -> Reading | None:
@@ -139,7 +169,9 @@ def _looks_linear(stored: Pixels) -> bool:
     return unit_from_values(stored) in ("intensity", "amplitude")
 
 
-def _inspect(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[str, str] | None = None) -> Inspection:
+def _inspect(
+    source: Source, layer: Layer, options: NoiseOptions, unit: tuple[str, str] | None = None, keep: bool = False
+) -> Inspection:
     windows, stored = read_sample(source, layer)
     if kind := _auxiliary_file(source, stored):
         return Inspection(Reading(source, layer, copied=f"{kind}, not backscatter", is_signal=False))
@@ -180,7 +212,7 @@ def _inspect(source: Source, layer: Layer, options: NoiseOptions, unit: tuple[st
     def reread() -> Band:
         return band(np.stack([reading.read(window) for window in windows]))
 
-    kept = band(sample) if len(source.layers) <= _KEPT_SAMPLES else None
+    kept = band(sample) if keep else None
     return Inspection(reading, noise, _notes(reading), (lambda: kept) if kept else reread)
 
 

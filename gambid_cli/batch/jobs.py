@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from gambid_cli.batch.inputs import find_inputs, is_folder, pair_outputs
+from gambid_cli.batch.inputs import Input, find_inputs, identify, is_folder, pair_outputs
 from gambid_cli.batch.settings import Settings
 from gambid_cli.errors import UsageError
+
+MOST_DATES = 1000
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,12 @@ class Job:
     dry_run: bool = False
     left_out: str | None = None
     """Why the input is not to be processed."""
+    stack: tuple[str, ...] = ()
+    """With --stack, every date, this one included."""
+
+
+Task = Sequence[Job]
+"""Jobs that stand or fall together: the dates of a stack, or else one alone."""
 
 
 @dataclass(frozen=True)
@@ -42,22 +50,53 @@ def preview_of(output: Path) -> Path:
 
 
 def plan_jobs(
-    names: Sequence[str], output: str, settings: Settings, preview: bool, overwrite: bool, dry_run: bool
+    names: Sequence[str],
+    output: str,
+    settings: Settings,
+    preview: bool,
+    overwrite: bool,
+    dry_run: bool,
+    only: str | None,
 ) -> list[Job]:
     """A job for each input. Whatever would make two of them write one file is refused here."""
     if not output:
         raise UsageError("the output's name is empty; give -o a file or a folder")
     if is_folder(output) and os.path.lexists(output.rstrip("/") or "/") and not os.path.isdir(output):
         raise UsageError(f"{output}: is not a folder; name another output")
+    inputs = find_inputs(names, output)
+    if settings.stack and not is_folder(output) and not only and len(inputs) > 1:
+        raise UsageError(f"--stack writes an output a date; give a folder, -o {output}/, or choose a date with --only")
+    dates = tuple(item.path for item in inputs if not item.left_out) if settings.stack else ()
+    if len(dates) > MOST_DATES:
+        raise UsageError(f"--stack takes at most {MOST_DATES} dates, not {len(dates)}; split them")
+    pairs = pair_outputs(_all_but(only, inputs, dates) if only else inputs, output)
     jobs = [
-        Job(item.path, target, settings, preview_of(target) if preview else None, overwrite, dry_run, item.left_out)
-        for item, target in pair_outputs(find_inputs(names, output), output)
+        Job(item.path, path, settings, preview_of(path) if preview else None, overwrite, dry_run, item.left_out, dates)
+        for item, path in pairs
+        if not (only and item.left_out)
     ]
     if preview:
         taken = {os.path.realpath(path).casefold(): path for job in jobs for path in (job.source, job.output)}
+        taken |= {os.path.realpath(path).casefold(): path for path in dates}
         for job in (job for job in jobs if not job.left_out):
             key = os.path.realpath(preview_of(job.output)).casefold()
             if key in taken:
                 raise UsageError(f"the preview {job.preview} would collide with {taken[key]}; run them apart")
             taken[key] = f"that of {job.source}"
     return jobs
+
+
+def tasks_of(jobs: Sequence[Job]) -> list[Task]:
+    dates = [job for job in jobs if job.stack and not job.left_out]
+    return [*([job] for job in jobs if not job.stack or job.left_out), *[dates] * bool(dates)]
+
+
+def _all_but(only: str, inputs: Sequence[Input], dates: Sequence[str]) -> list[Input]:
+    """Leave out the other dates. They stay in the list, so that no output can overwrite them."""
+    if not dates:
+        raise UsageError("--only picks one date of a stack; add --stack, with all the dates as inputs")
+    chosen = [date for date in dates if identify(date)[0] == identify(only)[0]]
+    chosen = chosen or [date for date in dates if os.path.basename(date) == only]
+    if len(chosen) != 1:
+        raise UsageError(f"--only {only}: is not one of the {len(dates)} dates; give it among the inputs too")
+    return [item if item.path in chosen else replace(item, left_out="another date") for item in inputs]

@@ -14,38 +14,38 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from gambid_cli.batch.attempt import attempt, failure
-from gambid_cli.batch.jobs import Job, Outcome
+from gambid_cli.batch.jobs import Outcome, Task
 from gambid_cli.batch.resources import Resources
 
 _AHEAD = 8
 
 
-def side_by_side(waiting: deque[Job], resources: Resources, most_pixels: int) -> Iterator[tuple[Job, Outcome]]:
-    """Empty the queue. If a process dies, the jobs that were under way are tried again one at a time."""
+def side_by_side(waiting: deque[Task], resources: Resources, most_pixels: int) -> Iterator[tuple[Task, list[Outcome]]]:
+    """Empty the queue. If a process dies, the tasks that were under way are tried again one at a time."""
     share = replace(resources, threads=1)
     while waiting:
-        sent: deque[Job] = deque()
+        sent: deque[Task] = deque()
         try:
             yield from _until_broken(waiting, sent, resources.processes, share, most_pixels)
         except BrokenProcessPool:
-            for job in sent:
+            for task in sent:
                 try:
-                    yield from _until_broken(deque([job]), deque(), 1, share, most_pixels)
+                    yield from _until_broken(deque([task]), deque(), 1, share, most_pixels)
                 except BrokenProcessPool:
-                    yield job, failure(job, "the process that worked on it crashed or was killed; check the memory")
+                    yield task, failure(task, "the process that worked on it crashed or was killed; check the memory")
 
 
 def _until_broken(
-    waiting: deque[Job], sent: deque[Job], processes: int, share: Resources, most_pixels: int
-) -> Iterator[tuple[Job, Outcome]]:
-    futures: deque[Future[Outcome]] = deque()
+    waiting: deque[Task], sent: deque[Task], processes: int, share: Resources, most_pixels: int
+) -> Iterator[tuple[Task, list[Outcome]]]:
+    futures: deque[Future[list[Outcome]]] = deque()
     with _pool(processes) as pool:
         while waiting or sent:
             while waiting and len(sent) < _AHEAD * processes:
                 sent.append(waiting.popleft())
                 futures.append(pool.submit(attempt, sent[-1], share, most_pixels=most_pixels))
-            outcome = futures.popleft().result()
-            yield sent.popleft(), outcome
+            outcomes = futures.popleft().result()
+            yield sent.popleft(), outcomes
 
 
 @contextmanager

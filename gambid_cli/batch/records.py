@@ -1,15 +1,16 @@
 """What an output records of its making, and whether that makes a job needless, due, or a danger to the file."""
 
+import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from gambid_cli.batch.inputs import identify
 from gambid_cli.batch.jobs import Job
-from gambid_cli.batch.seal import is_intact
+from gambid_cli.batch.seal import is_intact, is_whole
 from gambid_cli.errors import InputError
 from gambid_cli.rasters.source import read_tags
 
@@ -22,8 +23,14 @@ Record = dict[str, Any]
 """The content of the settings and source tags."""
 
 
-def record_of(job: Job) -> Record:
-    """Taken before the input is read, so that a change during the run shows in the next."""
+def records_of(jobs: Sequence[Job]) -> list[Record]:
+    """Taken before the inputs are read, so that a change during the run shows in the next."""
+    dates = list(map(identify, jobs[0].stack))
+    stack = {"dates": len(dates), "digest": hashlib.sha256(json.dumps(dates).encode()).hexdigest()[:32]}
+    return [_record(job, {"stack": stack} if dates else {}) for job in jobs]
+
+
+def _record(job: Job, shared: Mapping[str, Any]) -> Record:
     read, dictionary = job.settings.read, job.settings.tuning.get("dictionary")
     path, size, modified = identify(job.source)
     source = {
@@ -33,6 +40,7 @@ def record_of(job: Job) -> Record:
         "mtime_ns": modified,
         "crop": read.crop,
         "bands": read.bands,
+        **shared,
     }
     if dictionary:
         source["dictionary"] = identify(dictionary)[1:]
@@ -59,7 +67,7 @@ def why_due(job: Job, record: Record) -> str | None:
         raise _refusal(job.preview, "exists, and is not a preview as gambid made it")
     if not os.path.lexists(job.output):
         return "new"
-    old = read_record(read_tags(job.output)) if job.output.is_file() else None
+    old = read_record(read_tags(job.output)) if job.output.is_file() or job.output.is_dir() else None
     if old is None:
         raise _refusal(job.output, "exists, and is not a result of gambid denoise")
     was, now = old[SOURCE_TAG], record[SOURCE_TAG]
@@ -70,7 +78,9 @@ def why_due(job: Job, record: Record) -> str | None:
 
     changes = {
         "the settings have changed": old[SETTINGS_TAG] != record[SETTINGS_TAG],
+        "the stack has changed": was.get("stack") != now.get("stack"),
         "the input has changed": was != now,
+        "an element is missing": not is_whole(job.output),
         "the preview is missing": job.preview and not job.preview.exists(),
     }
     reason = next((change for change, happened in changes.items() if happened), None)
@@ -100,6 +110,8 @@ def as_config(path: str) -> str:
     flags = record[SETTINGS_TAG] | {name: source[name] for name in ("crop", "bands") if source.get(name)}
     # JSON spells out line breaks, so that no name can end its comment.
     comments = [f"Made by gambid {json.dumps(tags.get('GAMBID_VERSION'))[1:-1]} from {json.dumps(source.get('path'))}"]
+    with suppress(KeyError, TypeError):
+        comments.append(f"as one of a stack of {int(source['stack']['dates'])} dates")
     with suppress(KeyError, TypeError, ValueError):
         comments += [f"Found {json.dumps(band)}" for band in json.loads(tags[FOUND_TAG])]
     config = yaml.safe_dump({"version": 1, "denoise": flags}, sort_keys=False)

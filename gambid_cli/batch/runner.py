@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 
 from gambid_cli.batch.attempt import TOO_LARGE, attempt
-from gambid_cli.batch.jobs import Job, Outcome
+from gambid_cli.batch.jobs import Job, Outcome, Task, tasks_of
 from gambid_cli.batch.resources import Resources
 from gambid_cli.rasters.staging import clear_leftovers
 
@@ -26,40 +26,40 @@ def run_jobs(
         if scheduler:
             from gambid_cli.batch.cluster import on_cluster
 
-            yield from on_cluster(jobs, resources, scheduler, advance)
+            yield from on_cluster(tasks_of(jobs), resources, scheduler, advance)
         else:
-            yield from _on_this_machine(deque(jobs), resources, advance)
+            yield from _on_this_machine(deque(tasks_of(jobs)), resources, advance)
     finally:
         for folder in folders:  # A worker that was killed could not clear its own.
             clear_leftovers(folder)
 
 
-def _on_this_machine(waiting: deque[Job], resources: Resources, advance: Advance) -> Iterator[tuple[Job, Outcome]]:
+def _on_this_machine(waiting: deque[Task], resources: Resources, advance: Advance) -> Iterator[tuple[Job, Outcome]]:
     while waiting:
-        job = waiting.popleft()
-        outcome = _with_progress(job, resources, advance)
-        yield job, outcome
+        results = _with_progress(waiting.popleft(), resources, advance)
+        yield from results
         # Processes that are forked after a first small file start with its kernels loaded.
-        if 0 < outcome.pixels <= SMALL_PIXELS and 1 < resources.processes <= len(waiting) / 2:
+        if 0 < results[0][1].pixels <= SMALL_PIXELS and 1 < resources.processes <= len(waiting) / 2:
             from gambid_cli.batch.processes import side_by_side
 
             large = []
-            for job, outcome in side_by_side(waiting, resources, SMALL_PIXELS):
-                if outcome == TOO_LARGE:
-                    large.append(job)
+            for task, outcomes in side_by_side(waiting, resources, SMALL_PIXELS):
+                if TOO_LARGE in outcomes:
+                    large.append(task)
                 else:
-                    advance(1)
-                    yield job, outcome
-            yield from ((job, _with_progress(job, resources, advance)) for job in large)
+                    advance(len(task))
+                    yield from zip(task, outcomes, strict=True)
+            for task in large:
+                yield from _with_progress(task, resources, advance)
 
 
-def _with_progress(job: Job, resources: Resources, advance: Advance) -> Outcome:
+def _with_progress(task: Task, resources: Resources, advance: Advance) -> list[tuple[Job, Outcome]]:
     shares = []
 
     def note(share: float) -> None:
         shares.append(share)
-        advance(share)
+        advance(share * len(task))
 
-    outcome = attempt(job, resources, note)
-    advance(max(1 - math.fsum(shares), 0))
-    return outcome
+    outcomes = attempt(task, resources, note)
+    advance(max(1 - math.fsum(shares), 0) * len(task))
+    return list(zip(task, outcomes, strict=True))

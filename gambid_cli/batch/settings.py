@@ -29,6 +29,10 @@ class Settings:
     noise: NoiseOptions = field(default_factory=NoiseOptions)
     read: ReadOptions = field(default_factory=ReadOptions)
     write: WriteOptions = field(default_factory=WriteOptions)
+    joint: bool | None = None
+    """None leaves it to the file: a colour PNG or JPEG is joint."""
+    stack: bool = False
+    volume: bool = False
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -40,6 +44,22 @@ class Settings:
             if not (least <= value <= most and isinstance(value, Integral)):
                 raise UsageError(f"--{name} must be a whole number from {least} to {most}, not {value}")
         METHODS[self.method].check(self.method, self.tuning)
+        self._check_axes()
+
+    def _check_axes(self) -> None:
+        if self.stack and self.volume:
+            raise UsageError("--stack and --volume each give the third axis; keep one")
+        axes = {
+            "--joint": self.joint and "joint",
+            "--stack": self.stack and "dates",
+            "--volume": self.volume and "dates",
+        }
+        for flag, kind in axes.items():
+            if kind and kind not in METHODS[self.method].together:
+                able = " or ".join(name for name, method in METHODS.items() if kind in method.together)
+                raise UsageError(f"{flag} would do nothing for {self.method}; drop it, or use --method {able}")
+        if METHODS[self.method].function is None and not (self.stack or self.volume):
+            raise UsageError(f"--method {self.method} filters dates together; add --stack, or --volume for pages")
 
     def as_flags(self) -> dict[str, Any]:
         """The flags that give this result, with the method's defaults spelled out. Crop and bands are the extent."""
@@ -48,6 +68,9 @@ class Settings:
             "method": self.method,
             **METHODS[self.method].tuning,
             **self.tuning,
+            "joint": self.joint,
+            "stack": self.stack or None,
+            "volume": self.volume or None,
             "noise": noise.law,
             **{name: getattr(noise, name) for name in ("looks", "sigma", "gain", "correlation")},
             "unit": read.unit or "auto",

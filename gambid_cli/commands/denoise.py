@@ -63,6 +63,12 @@ def _show_config(ctx: click.Context, param: click.Parameter, path: str | None) -
 @options.together(
     *(click.option(f"--{name}", type=kind, metavar=word, help=text) for name, (kind, word, text) in _TUNING.items())
 )
+@click.option(
+    "--joint/--no-joint", default=None, help="Bands share their weights.  [default: for a colour PNG or JPEG only]"
+)
+@click.option("--stack/--no-stack", help="The inputs are dates of one grid, in order, and borrow from each other.")
+@click.option("--only", type=click.Path(readable=False), metavar="INPUT", help="With --stack, write this date alone.")
+@click.option("--volume/--no-volume", help="The pages of a TIFF are a third axis, such as depth or time.")
 @options.noise_flags
 @options.unit_flag
 @options.out_unit_flag
@@ -97,6 +103,7 @@ def denoise(inputs: tuple[str, ...], output: str, method: str, quiet: bool, **fl
       gambid denoise scene.tif -o clean.tif
       gambid denoise S1A_IW_GRDH.zip --calibrate sigma0 --out-unit db -o clean/
       gambid denoise 'incoming/*.tif' -o clean/ --quiet --report night.jsonl
+      gambid denoise dates/*.tif --stack -o clean/
     """
     from gambid_cli.batch.jobs import plan_jobs
     from gambid_cli.batch.progress import progress
@@ -107,8 +114,9 @@ def denoise(inputs: tuple[str, ...], output: str, method: str, quiet: bool, **fl
     if "dictionary" in tuning:
         tuning["dictionary"] = os.path.abspath(tuning["dictionary"])
     noise, resources = options.noise_options(flags), options.resources(flags)
-    settings = Settings(method, tuning, noise, options.read_options(flags), options.write_options(flags))
-    jobs = plan_jobs(inputs, output, settings, flags["preview"], flags["overwrite"], flags["dry_run"])
+    axes = {name: flags[name] for name in ("joint", "stack", "volume")}
+    settings = Settings(method, tuning, noise, options.read_options(flags), options.write_options(flags), **axes)
+    jobs = plan_jobs(inputs, output, settings, flags["preview"], flags["overwrite"], flags["dry_run"], flags["only"])
 
     account = _Account(quiet)
     with (
@@ -131,16 +139,17 @@ class _Account:
     def __init__(self, quiet: bool) -> None:
         self.quiet = quiet
         self.counts: Counter[str] = Counter()
-        self.usage_errors: Counter[str] = Counter()
+        self.usage_errors = 0
+        self.failures: set[str] = set()
 
     def add(self, job: "Job", outcome: "Outcome") -> None:
         self.counts[outcome.status] += 1
-        if outcome.is_usage_error:
-            self.usage_errors[outcome.reason] += 1
+        self.usage_errors += outcome.is_usage_error
         names = job.source if job.left_out else f"{job.source} -> {job.output}"
         if outcome.status == "failed":
-            if self.usage_errors[outcome.reason] <= 1:
+            if outcome.reason not in self.failures:  # One cause may fail many files.
                 complain(outcome.reason)
+            self.failures.add(outcome.reason)
         elif job.dry_run:
             verb = "skip" if outcome.status == "skipped" else "write"
             click.echo(printable(f"{names}: would {verb} ({outcome.reason}); {outcome.summary}".removesuffix("; ")))
@@ -159,4 +168,4 @@ class _Account:
             say(", ".join(f"{count} {status}" for status, count in self.counts.items()) or "no input matches")
         if not self.counts["failed"]:
             return 0
-        return 2 if self.usage_errors.total() == self.counts["failed"] and not self.counts["done"] else 1
+        return 2 if self.usage_errors == self.counts["failed"] and not self.counts["done"] else 1

@@ -1,7 +1,7 @@
 """Every method, named without importing it. A new method is one module and one row here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -15,13 +15,18 @@ WEAKEST = 0.001
 
 @dataclass(frozen=True)
 class Method:
-    function: str
-    """`module:name`, below this package, of a function (band, **tuning) -> TileFilter."""
+    function: str | None
+    """`module:name`, below this package, of a function (band, **tuning) -> TileFilter. None if it needs dates."""
     paper: str
     tuning: Mapping[str, Any]
     """The tuning flags that it takes, with their defaults. Any other is an error."""
     windows: range = range(3, 102, 2)
     strongest: float = 100.0
+    patches: range = range(1, 102)
+    together: Mapping[str, str] = field(default_factory=dict)
+    """Its functions for several layers: "joint" and "matrix" take (bands), and "dates" (bands, count, lenders)."""
+    takes_every_date: bool = False
+    """Otherwise a date borrows only from its neighbours."""
 
     def check(self, name: str, tuning: Mapping[str, Any]) -> None:
         """Refuse, before any work starts, a flag that the method would ignore or a value that it cannot take."""
@@ -34,14 +39,25 @@ class Method:
                 f"--window is a full width, which for {name} must be odd and from {self.windows[0]} to "
                 f"{self.windows[-1]}, not {tuning['window']}"
             )
+        if tuning.get("patch") is not None and tuning["patch"] not in self.patches:
+            raise UsageError(
+                f"--patch for {name} must be from {self.patches[0]} to {self.patches[-1]}, not {tuning['patch']}"
+            )
         if "strength" in tuning and not WEAKEST <= tuning["strength"] <= self.strongest:
             raise UsageError(
                 f"--strength for {name} must be from {WEAKEST:g} to {self.strongest:g}, not {tuning['strength']:g}"
             )
 
     def prepare(self, band: "Band", tuning: Mapping[str, Any]) -> "TileFilter":
-        module, name = self.function.split(":")
-        return getattr(import_module(f"{__package__}.{module}"), name)(band, **{**self.tuning, **tuning})
+        assert self.function is not None
+        return self._call(self.function, tuning, band)
+
+    def prepare_together(self, kind: str, tuning: Mapping[str, Any], *layers: object) -> "TileFilter":
+        return self._call(self.together[kind], tuning, *layers)
+
+    def _call(self, function: str, tuning: Mapping[str, Any], *layers: object) -> "TileFilter":
+        module, name = function.split(":")
+        return getattr(import_module(f"{__package__}.{module}"), name)(*layers, **{**self.tuning, **tuning})
 
 
 DEFAULT_METHOD = "gambid"
@@ -52,6 +68,11 @@ METHODS = {
         "gambid.engine:gambid",
         "Zhang 2010, with importance sampling and a Wiener stage",
         {"refine": "wiener", "samples": 100, "patch": 7, "window": 21, "strength": 1.0, "seed": 0},
+        together={
+            "joint": "gambid.engine:gambid_joint",
+            "dates": "gambid.stack:gambid_stack",
+            "matrix": "gambid.polarimetry:gambid_matrices",
+        },
     ),
     "gambid-2010": Method(
         "gambid.thesis:gambid_2010",
@@ -64,7 +85,12 @@ METHODS = {
         {"criterion": "glr", "dictionary": None, "atoms": None, "patch": None, "strength": 1.0, "seed": 0},
     ),
     "learned": Method("learned.method:learned", "a small network trained on simulated noise", {}),
-    "boxcar": Method("local.moments:boxcar", "the mean of the window", {"window": 7}),
+    "boxcar": Method(
+        "local.moments:boxcar",
+        "the mean of the window",
+        {"window": 7},
+        together={"matrix": "local.moments:boxcar_of_each"},
+    ),
     "median": Method("local.median:median", "the median of the window (Tukey 1974)", {"window": 7}, range(3, 52, 2)),
     "lee": Method("local.moments:lee", "Lee 1980, as in Orfeo ToolBox", {"window": 7}),
     "enhanced-lee": Method("local.moments:enhanced_lee", "Lopes, Touzi and Nezry 1990", {"window": 7, "strength": 1.0}),
@@ -86,5 +112,12 @@ METHODS = {
     ),
     "mulog": Method(
         "mulog:mulog", "Deledalle et al. 2017, around BM3D", {"window": 31, "strength": 1.0}, _BM3D_WINDOWS
+    ),
+    "quegan": Method(
+        None,
+        "Quegan and Yu 2001, for --stack or --volume",
+        {"window": 7},
+        together={"dates": "quegan:quegan"},
+        takes_every_date=True,
     ),
 }

@@ -41,12 +41,16 @@ class Noise:
         return self.law in SPECKLE_LAWS or self.law == "mixed"
 
     @property
+    def is_magnitude(self) -> bool:
+        return self.law in ("rayleigh", "rician")
+
+    @property
     def is_photon(self) -> bool:
         return self.law in ("poisson", "poisson-gaussian")
 
     def to_working(self, pixels: Pixels) -> Pixels:
         """The values to filter. Rayleigh and Rician magnitudes are squared: their bias is then a scale or a shift."""
-        return np.square(pixels) if self.law in ("rayleigh", "rician") else pixels
+        return np.square(pixels) if self.is_magnitude else pixels
 
     def from_working(self, pixels: Pixels) -> Pixels:
         """The clean signal, given the filtered working values."""

@@ -17,6 +17,7 @@ from rasterio.io import MemoryFile
 
 from gambid_cli.errors import InputError
 from gambid_cli.rasters.archives import open_bytes
+from gambid_cli.rasters.axes import volumes_of
 from gambid_cli.rasters.gdal import Dataset
 from gambid_cli.rasters.header import MAX_LAYERS, check_total
 
@@ -36,6 +37,7 @@ class Page:
     layout: dict[str, Any]
     """Its resolution and colour model, as tifffile takes them."""
     tags: list[tuple[Any, ...]]
+    shape: tuple[int, ...]
 
     def open(self, opened: ExitStack) -> Dataset:
         view = opened.enter_context(closing(MemoryFile(self.view.encode(), ext=".xml")))
@@ -46,6 +48,8 @@ class Page:
 @dataclass(frozen=True)
 class Book:
     pages: list[Page]
+    volumes: list[list[list[int]]]
+    """Every page's number once, as [volume][slice][channel]."""
 
     @property
     def is_georeferenced(self) -> bool:
@@ -76,11 +80,12 @@ def read_book(path: str, dataset: Dataset) -> Book:
                 pages[0].tags.extend(tifffile.imagej_metadata_tag(tiff.imagej_metadata, "<"))
                 pages += _unlisted_pages(tiff, pages, dataset)
             _check_chain_ends(tiff)
+            volumes = volumes_of(tiff, [page.shape for page in pages])
     except InputError:
         raise
     except (OSError, ValueError, IndexError, struct.error) as error:
         raise InputError(f"{path}: its pages are truncated or damaged ({error}); copy or download it again") from error
-    return Book(pages)
+    return Book(pages, volumes)
 
 
 def _check_chain_ends(tiff: Any) -> None:
@@ -101,7 +106,7 @@ def _page(page: Any, name: str) -> Page:
     copies = [
         (t.code, t.dtype, t.count, t.value.encode() if isinstance(t.value, str) else t.value, False) for t in tags
     ]
-    return Page(_alone(page, name), page.description, layout, copies)
+    return Page(_alone(page, name), page.description, layout, copies, page.shape)
 
 
 def _alone(page: Any, name: str) -> str:
@@ -144,7 +149,7 @@ def _unlisted_pages(tiff: Any, pages: list[Page], dataset: Dataset) -> list[Page
         f"<SourceFilename>{escape(dataset.name)}</SourceFilename></VRTRasterBand></VRTDataset>"
     )
     starts = (first.dataoffsets[0] + index * first.nbytes for index in range(1, count))
-    return [Page(template.replace("@", str(start), 1), "", pages[0].layout, []) for start in starts]
+    return [Page(template.replace("@", str(start), 1), "", pages[0].layout, [], pages[0].shape) for start in starts]
 
 
 @dataclass(frozen=True)
@@ -252,8 +257,8 @@ def _describe_ome(xml: str, shape: tuple[int, int], dtype: np.dtype) -> str:
 class Scratch:
     """Layers kept as bare rows in one file, since pages must be written in order and tiles come in any."""
 
-    def __init__(self, path: Path, shapes: list[tuple[int, int]], dtype: np.dtype) -> None:
-        self._shapes, self._dtype = shapes, dtype
+    def __init__(self, path: Path, shapes: list[tuple[int, int]], dtype: np.dtype, offset: int = 0) -> None:
+        self._shapes, self._dtype, self._offset = shapes, dtype, offset
         self._starts = np.cumsum([0] + [rows * cols for rows, cols in shapes]).tolist()
         self._file = open(path, "w+b")  # noqa: SIM115 (closed by `close`)
 
@@ -273,4 +278,4 @@ class Scratch:
 
     def _seek(self, index: int, row: int, col: int) -> None:
         pixel = self._starts[index] + row * self._shapes[index][1] + col
-        self._file.seek(pixel * self._dtype.itemsize, os.SEEK_SET)
+        self._file.seek(self._offset + pixel * self._dtype.itemsize, os.SEEK_SET)

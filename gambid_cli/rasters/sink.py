@@ -20,6 +20,7 @@ from gambid_cli.rasters.gdal import cover
 from gambid_cli.rasters.grid import Grid
 from gambid_cli.rasters.header import BandHeader
 from gambid_cli.rasters.labels import UNIT_TAG
+from gambid_cli.rasters.matrix_draft import MatrixDraft
 from gambid_cli.rasters.options import Layer, Window, WriteOptions
 from gambid_cli.rasters.page_draft import PageDraft
 from gambid_cli.rasters.reading import Reading
@@ -27,6 +28,7 @@ from gambid_cli.rasters.source import Source
 from gambid_cli.rasters.staging import staged
 from gambid_cli.version import __version__
 
+Draft = GdalDraft | PageDraft | MatrixDraft
 Finish = Callable[[Path], None]
 """Is given the checked draft, just before it takes its name."""
 
@@ -36,7 +38,7 @@ class Sink:
 
     BLOCK = BLOCK
 
-    def __init__(self, plan: Blueprint, draft: GdalDraft | PageDraft, shapes: dict[Layer, tuple[int, int]]) -> None:
+    def __init__(self, plan: Blueprint, draft: Draft, shapes: dict[Layer, tuple[int, int]]) -> None:
         self.tags = plan.tags
         self._plan, self._draft = plan, draft
         self._indexes = {layer: index for index, layer in enumerate(shapes)}
@@ -56,7 +58,6 @@ class Sink:
         hidden = self._complete()
         if missing := [layer for layer, count in self._unwritten.items() if count]:
             raise RuntimeError(f"{missing[0]} of {self._plan.target} was not written exactly once")
-        self.tags[VERSION_TAG] = __version__
         self._draft.finish(hidden)
 
     def close(self) -> None:
@@ -80,7 +81,7 @@ class Sink:
 class ResultSink(Sink):
     """Takes linear values, and gives them the unit, the type and the gaps of the output."""
 
-    def __init__(self, plan: Blueprint, draft: GdalDraft | PageDraft, readings: Sequence[Reading]) -> None:
+    def __init__(self, plan: Blueprint, draft: Draft, readings: Sequence[Reading]) -> None:
         super().__init__(plan, draft, {reading.layer: reading.source.shape_of(reading.layer) for reading in readings})
         self.floored: Counter[Layer] = Counter()
         """How many pixels of each layer were given the dB floor."""
@@ -197,13 +198,17 @@ def create_like(
 ) -> Iterator[ResultSink]:
     """An output with the source's grid, bands, pages and tags. It takes its name only when whole."""
     plan = blueprint_like(source, Path(path), readings, options or WriteOptions())
-    plan.tags |= tags or {}
+    plan.tags |= {VERSION_TAG: __version__, **(tags or {})}
     _check_format(plan)
     if os.path.exists(source.path) and plan.target.exists() and plan.target.samefile(source.path):
         raise InputError(f"{path}: is the input itself; name another output")
     paged = source.book and (len(source.headers) > 1 or not (plan.is_png or plan.options.cog))
     with staged(path, replace=replace) as draft_path:
-        draft = PageDraft(draft_path, plan, source) if paged else GdalDraft(draft_path, plan)
+        draft: Draft
+        if source.elements and plan.target.suffix.lower() not in (".tif", ".tiff", ".png"):
+            draft = MatrixDraft(draft_path, plan, source)
+        else:
+            draft = PageDraft(draft_path, plan, source) if paged else GdalDraft(draft_path, plan)
         with closing(ResultSink(plan, draft, readings)) as sink:
             yield sink
             sink.finish()
@@ -225,7 +230,7 @@ def create_raster(
     labels = {UNIT_TAG: unit} if unit else {}
     dtype = np.dtype(options.dtype or ("uint8" if Path(path).suffix.lower() == ".png" else "float32"))
     plan = Blueprint(Path(path), grid, dtype, [BandHeader(dtype, tags=labels)] * count, options)
-    plan.tags |= {**labels, **(tags or {})}
+    plan.tags |= {VERSION_TAG: __version__, **labels, **(tags or {})}
     _check_format(plan)
     shapes = {Layer(0, band + 1): grid.shape for band in range(count)}
     with staged(path) as draft_path, closing(Sink(plan, GdalDraft(draft_path, plan), shapes)) as sink:

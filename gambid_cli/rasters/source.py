@@ -1,11 +1,13 @@
 """An open input: its layers, and their stored values with NaN for declared nodata."""
 
+import json
 import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import rasterio
@@ -17,6 +19,8 @@ from gambid_cli.rasters.fill import FILL_REACH
 from gambid_cli.rasters.gdal import Dataset, explained, extent, gdal_session
 from gambid_cli.rasters.grid import Grid
 from gambid_cli.rasters.header import BandHeader, check_total, read_header
+from gambid_cli.rasters.matrices import RECORD, elements_in, size_of_matrix
+from gambid_cli.rasters.matrix_view import Element, read_elements, view_of
 from gambid_cli.rasters.options import Layer, ReadOptions, Window
 from gambid_cli.rasters.truncation import check_whole
 
@@ -31,8 +35,10 @@ _LAYOUT_DOMAINS = {"IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC
 class Source:
     """Windows count from the crop's corner. Any thread may read."""
 
-    def __init__(self, path: str, dataset: Dataset, options: ReadOptions) -> None:
+    def __init__(self, path: str, dataset: Dataset, options: ReadOptions, elements: Sequence[Element] = ()) -> None:
         self.path, self.options = path, options
+        self.elements = elements
+        """The files of a matrix folder."""
         self._first = dataset
         self._others: dict[int, tuple[Dataset, ExitStack]] = {}
         self._lock = threading.Lock()
@@ -55,6 +61,10 @@ class Source:
         check_total(path, sum(len(header.bands) for header in self.headers), pixels)
         self._extents = [self._extent(header.shape) for header in self.headers]
         self.layers = [Layer(page, band) for page in range(len(self.headers)) for band in self._selection(page)]
+        self.matrix_size = size_of_matrix(self.band(layer).name for layer in self.layers)
+        """2 or 3, if the layers are the elements of a polarimetric matrix."""
+        if elements and not self.matrix_size:
+            raise InputError(f"{path}: the elements of a matrix stay together; drop --bands, or name their files")
         self.shape = self.shape_of(self.layers[0])
         self.dtype = self.band(self.layers[0]).dtype
 
@@ -213,14 +223,19 @@ def open_raster(path: str | os.PathLike[str], options: ReadOptions | None = None
     path = os.fspath(path)
     _check_present(path)
     with gdal_session(0), ExitStack() as opened:
+        elements = read_elements(path) if elements_in(path) else []
         with explained(path, "is not a raster, or is truncated", "check its format, or download it again"):
-            dataset = opened.enter_context(closing(rasterio.open(_gdal_name(path))))
-            source = opened.enter_context(closing(Source(path, dataset, options or ReadOptions())))
+            dataset = opened.enter_context(closing(rasterio.open(view_of(elements) if elements else _gdal_name(path))))
+            source = opened.enter_context(closing(Source(path, dataset, options or ReadOptions(), elements)))
         yield source
 
 
 def read_tags(path: str | os.PathLike[str]) -> dict[str, str]:
     """A raster's tags; none if it is missing or unreadable."""
+    if os.path.isdir(path):
+        with suppress(OSError, ValueError, TypeError, RecursionError):
+            return dict(json.loads(Path(path, RECORD).read_bytes()))
+        return {}
     with (
         suppress(InputError),
         explained(path, "is unreadable", ""),

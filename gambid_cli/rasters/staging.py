@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 
 from gambid_cli.errors import InputError
+from gambid_cli.rasters.matrices import RECORD, elements_in
 
 _STAGE = re.compile(r"\.gambid-[0-9a-f]{16}\.part")
 _LOCK = ".lock"
@@ -86,6 +87,9 @@ def _lock(stage: Path) -> int | None:
 def _publish(draft: Path, target: Path, replace: bool) -> None:
     if not replace and os.path.lexists(target):
         raise InputError(f"{target}: another program wrote it during this run; run again, or pass --overwrite")
+    if draft.is_dir():
+        _publish_folder(draft, target)
+        return
     if target.exists() and not target.is_file():
         raise OSError(errno.EEXIST, "it is a folder or a device")
     for suffix in _SIDECARS:
@@ -95,3 +99,22 @@ def _publish(draft: Path, target: Path, replace: bool) -> None:
             with suppress(OSError):
                 os.unlink(f"{target}{suffix}")
     os.replace(draft, target)
+
+
+def _publish_folder(draft: Path, target: Path) -> None:
+    """An earlier matrix is replaced in place, since users keep their own products beside it.
+
+    Its elements go first, so that old and new ones are never mixed. Those that a stop leaves missing make it due.
+    """
+    if not target.exists():
+        os.rename(draft, target)
+    else:
+        for element in elements_in(target).values():
+            os.unlink(element)
+        os.replace(draft / RECORD, target / RECORD)
+        new = elements_in(draft).values()
+        for path in sorted((path for path in draft.rglob("*") if path.is_file()), key=lambda path: str(path) in new):
+            (target / path.relative_to(draft)).parent.mkdir(parents=True, exist_ok=True)
+            os.replace(path, target / path.relative_to(draft))
+    if draft.suffix == ".data" and draft.with_suffix(".dim").exists():
+        os.replace(draft.with_suffix(".dim"), target.with_suffix(".dim"))

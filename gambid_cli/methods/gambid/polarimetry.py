@@ -4,9 +4,12 @@ Every element gets the same weights, and only positive factors follow, so the re
 semidefinite wherever the input is. A Wiener stage would break that, and there is none.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.arrays import Pixels, singles
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.gambid import recipe
 from gambid_cli.methods.gambid.channels import LAST_MARGIN, Channel, fill, halo_for
@@ -26,9 +29,10 @@ _UNCHANGED = Curve(LINE, 1.0, 0.0, -np.inf, 0.0, 1.0)
 
 
 def gambid_matrices(
-    band: Band, size: int, samples: int, patch: int, window: int, strength: float, seed: int
+    bands: Sequence[Band], refine: str, samples: int, patch: int, window: int, strength: float, seed: int
 ) -> TileFilter:
-    """For tiles of the size^2 real elements in PolSARpro's order. `band` describes the first."""
+    """For tiles of a matrix's real elements in PolSARpro's order. The first band's noise stands for all."""
+    band, size = bands[0], math.isqrt(len(bands))
     span_channel, diagonal, taps = Channel(band), DIAGONALS[size], patch_taps(patch)
     looks = min(band.noise.looks, 1e4)
     tap = float(np.clip((1 - (looks / _GUIDE_LOOKS) ** 0.5) / 2, 0, 1 / 3))
@@ -76,9 +80,8 @@ def _wishart_weighting(band: Band, size: int, looks: float, tap: float, offsets:
     expected = 2 * sum(
         log_bias(2 * looks - i) - log_bias(looks - i) + np.log((looks - i / 2) / (looks - i)) for i in range(size)
     )
-    steepness = (
-        _STEEPNESS * size**2 / (expected * (1 - recipe.correlation_at(offsets, correlation)))
-    )  # The kernel takes a mean over elements.
+    # The kernel takes a mean over elements.
+    steepness = _STEEPNESS * size**2 / (expected * (1 - recipe.correlation_at(offsets, correlation)))
     in_image = np.column_stack([np.zeros(len(offsets), np.intp), offsets])
     priors = np.ones(len(offsets), np.float32)
-    return Weighting(in_image, priors, steepness.astype(np.float32), *np.float32([_STEEPNESS * _ALLOWANCE, 1, 0.05]))
+    return Weighting(in_image, priors, steepness.astype(np.float32), *singles(_STEEPNESS * _ALLOWANCE, 1, 0.05))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gambid_cli.arrays import singles
 from gambid_cli.methods.gambid.weighting import Weighting
 from gambid_cli.methods.gambid.wiener import Pass
 from gambid_cli.methods.radiometry import Law
@@ -168,12 +169,12 @@ def passes(grain: Grain, strength: float) -> list[tuple[Softening, Pass]]:
     for number in range(len(PASSES)):
         (compression, stretch, lift), rule = pass_of(fitted_constants(), number, grain)
         # These two follow the true noise, and their kernel sees a precision with the strength in it.
-        softening = Softening(*np.float32([compression, stretch / strength**0.5, lift / strength]))
+        softening = Softening(*singles(compression, stretch / strength**0.5, lift / strength))
         settings.append((softening, Pass(*map(_for_kernel, rule))))
     return settings
 
 
 def _for_kernel(value: Any) -> Any:
     if isinstance(value, tuple):
-        return tuple(map(np.float32, value))
+        return singles(*value)
     return value.astype(np.float32) if np.result_type(value).kind == "f" else value

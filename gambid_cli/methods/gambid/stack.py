@@ -5,13 +5,13 @@ ground is unchanged, and the date's own values wherever it is not. The engine th
 knowing how much noise each pixel has left, and the date gets its own targets and local power back.
 """
 
-from collections.abc import Sequence
-from dataclasses import astuple, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.arrays import Pixels, singles
 from gambid_cli.methods.base import GRID, Band, TileFilter
 from gambid_cli.methods.gambid import recipe
 from gambid_cli.methods.gambid.channels import LAST_MARGIN, Channel, common_grain, fill, halo_for
@@ -22,7 +22,6 @@ from gambid_cli.methods.planes import boxes_of, copy_scaled, planes
 from gambid_cli.methods.radiometry import TARGET_REACH
 from gambid_cli.noise.laws import Variance
 
-STACK_NEIGHBOURS, VOLUME_NEIGHBOURS = 24, 4
 _TAPS = patch_taps(10)
 _REACH = reach_of(_TAPS, 1) + 2
 # In deviations of the distance between two dates of unchanged ground: where weights start to fall, and how fast.
@@ -31,18 +30,17 @@ _TYPICAL_SHARE = 0.7  # Of the other dates, how many count on ordinary ground.
 _HEAVY_CONTRAST = 0.6  # Under about three looks, the settings for one date blur what many dates have resolved.
 
 
-def nearest(date: int, count: int, neighbours: int) -> list[int]:
-    """The dates that a date borrows from."""
-    return sorted(sorted(range(count), key=lambda other: abs(other - date))[1 : neighbours + 1])
+def gambid_stack(
+    typical: Sequence[Band], dates: int, lenders: Mapping[int, Sequence[int]], **tuning: Any
+) -> TileFilter:
+    """For tiles of (date, channel, row, column), with one `typical` band a channel.
 
-
-def gambid_stack(bands: Sequence[Sequence[Band]], wanted: Sequence[int], neighbours: int, **tuning: Any) -> TileFilter:
-    """For tiles of (date, channel, row, column), with `bands` as [date][channel]. It gives the `wanted` dates."""
-    typical = [_typical(dates) for dates in zip(*bands, strict=True)]
+    It filters each key of `lenders`, borrowing from the dates listed there.
+    """
     channels = [Channel(band) for band in typical]
     grain, strength = common_grain(channels), tuning["strength"]
     engine = Engine(typical, **tuning)
-    usual_gain = 1 + _TYPICAL_SHARE * min(neighbours, len(bands) - 1)
+    usual_gain = 1 + _TYPICAL_SHARE * max(map(len, lenders.values()))
     needs_finer = grain.contrast > _HEAVY_CONTRAST and usual_gain > 2
     finer = Engine([replace(band, noise=_divided(band.noise, usual_gain)) for band in typical], **tuning)
     reach = engine.reach + _REACH
@@ -62,9 +60,9 @@ def gambid_stack(bands: Sequence[Sequence[Band]], wanted: Sequence[int], neighbo
 
         uniform, precision = planes("uniform", *frame.shape), planes("precision", *frame.shape)
         uniform.fill(1 / strength)
-        results = np.empty((len(wanted), *tile[0, :, halo:-halo, halo:-halo].shape), np.float32)
-        for date, result in zip(wanted, results, strict=True):
-            rule = _across_dates(grain, len(channels), nearest(date, len(tile), neighbours))
+        results = np.empty((len(lenders), *tile[0, :, halo:-halo, halo:-halo].shape), np.float32)
+        for (date, others), result in zip(lenders.items(), results, strict=True):
+            rule = _across_dates(grain, len(channels), others)
             weighted_mean(guides, grounds, date, uniform, rule, _TAPS, box, mean, precision, cautious=True)
             precision[box.slices] = 1 / strength / np.square(precision[box.slices])
             for plane in (*mean, precision):
@@ -72,7 +70,8 @@ def gambid_stack(bands: Sequence[Sequence[Band]], wanted: Sequence[int], neighbo
             estimate = engine.estimate(mean, precision, frame)
             if needs_finer:
                 known = (..., *frame.around(LAST_MARGIN).padded(TARGET_REACH).slices)
-                coarse, share = estimate[known].copy(), np.clip((precision[known] * strength - 1) / (usual_gain / 2), 0, 1)
+                coarse = estimate[known].copy()
+                share = np.clip((precision[known] * strength - 1) / (usual_gain / 2), 0, 1)
                 precision[box.padded(GRID).slices] /= usual_gain
                 estimate = finer.estimate(mean, precision, frame)
                 estimate[known] = coarse + share * (estimate[known] - coarse)
@@ -81,21 +80,14 @@ def gambid_stack(bands: Sequence[Sequence[Band]], wanted: Sequence[int], neighbo
                 result[number] = channel.finish(frame, noisy, grounds[date, number], estimate[number])
         return results
 
-    return TileFilter(halo, run, len(channels) * (JOINT_BYTES + 32 + 10 * len(bands) + 4 * len(wanted)))
-
-
-def _typical(dates: Sequence[Band]) -> Band:
-    """One level and one noise for all dates of a channel, so that their values can be compared."""
-    traits = [(band.level, *astuple(band.noise)[:3], *band.noise.correlation) for band in dates]
-    level, speckle, gain, constant, down, across = np.median(traits, axis=0).tolist()
-    return replace(dates[0], level=level, noise=Variance(speckle, gain, constant, (down, across)))
+    return TileFilter(halo, run, len(channels) * (JOINT_BYTES + 32 + 10 * dates + 4 * len(lenders)))
 
 
 def _divided(noise: Variance, by: float) -> Variance:
     return Variance(noise.speckle / by, noise.gain / by, noise.constant / by, noise.correlation)
 
 
-def _across_dates(grain: recipe.Grain, channels: int, others: list[int]) -> Weighting:
+def _across_dates(grain: recipe.Grain, channels: int, others: Sequence[int]) -> Weighting:
     """The date itself weighs 1, and so does any other that differs from it no more than noise explains."""
     variance, correlation = recipe.guide_noise(grain)
     lags = np.arange(-3, 4)
@@ -105,4 +97,4 @@ def _across_dates(grain: recipe.Grain, channels: int, others: list[int]) -> Weig
     offsets[:, 0] = others
     ones = np.ones(len(others), np.float32)
     steepness = np.float32(_STEEPNESS / (2 * variance * deviation))
-    return Weighting(offsets, ones, ones * steepness, *np.float32([_STEEPNESS * (1 / deviation + _ALLOWANCE), 0, 1]))
+    return Weighting(offsets, ones, ones * steepness, *singles(_STEEPNESS * (1 / deviation + _ALLOWANCE), 0, 1))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.arrays import Pixels, singles
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.gambid.distances import squared_differences, wishart_distances
 from gambid_cli.methods.planes import Box
@@ -31,7 +31,7 @@ _BATCH = 10  # Samples that go through each step together, so that no step waits
 
 
 class Weighting(NamedTuple):
-    """With D the patch's mean squared difference, a sample weighs prior x falloff(max(D x steepness - allowance, 0))."""
+    """With D a patch's mean squared difference, a sample weighs prior x falloff(max(D x steepness - allowance, 0))."""
 
     offsets: np.ndarray
     """(sample, 3): which image each sample comes from, and how far down and across."""
@@ -47,7 +47,7 @@ def patch_taps(patch: int) -> tuple[np.float32, ...]:
     """How much of each cell a patch of this width covers, centred on a cell, as shares that sum to 1."""
     reach = (patch + 1) // 4
     covered = np.clip(patch / 4 + 0.5 - np.abs(np.arange(-reach, reach + 1)), 0, 1)
-    return tuple(np.float32(covered / covered.sum()))
+    return singles(*covered / covered.sum())
 
 
 def reach_of(taps: tuple, window: int) -> int:

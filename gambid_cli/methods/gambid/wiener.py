@@ -41,7 +41,7 @@ class Pass(NamedTuple):
     """(coefficient, column), with the columns named below."""
     own_mix: tuple[float, ...]
     near_mix: tuple[float, ...]
-    """Of the three estimates: their mixtures give a coefficient's own energy, and that of the frequencies next to it."""
+    """Of the three estimates: their mixtures give a coefficient's own energy, and that of its neighbours."""
     sharpening: float
     boost: tuple[float, ...]
     """How the signal's log energy grows with a block's doubt (the noise left in the first pilot) and detail."""

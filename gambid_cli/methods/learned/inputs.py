@@ -1,5 +1,7 @@
 """What the network is shown. Training uses the same code, so the two cannot drift apart."""
 
+from functools import reduce
+
 import numpy as np
 
 from gambid_cli.arrays import Pixels
@@ -22,8 +24,8 @@ def network_inputs(pixels: Pixels, noise: Variance, stabiliser: Stabiliser) -> d
 
 def _local_level(image: Pixels) -> Pixels:
     """The mean over 3x3 cells, added up in an order that does not depend on the image's size."""
-    rows = sum(image[offset::STRIDE] for offset in range(STRIDE))
-    cells = np.pad(sum(rows[:, offset::STRIDE] for offset in range(STRIDE)), 1, "edge")
+    rows = reduce(np.add, (image[offset::STRIDE] for offset in range(STRIDE)))
+    cells: Pixels = np.pad(reduce(np.add, (rows[:, offset::STRIDE] for offset in range(STRIDE))), 1, "edge")
     cells = cells[:-2] + cells[1:-1] + cells[2:]
     return (cells[:, :-2] + cells[:, 1:-1] + cells[:, 2:]) / np.float32(9 * STRIDE**2)
 

@@ -5,6 +5,7 @@ the noise's variance V(m), which is the same under speckle and has a meaning und
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,6 +22,14 @@ _COUNT, _MEAN, _SQUARES = range(3)
 def boxcar(band: Band, *, window: int) -> TileFilter:
     """The mean of the window's valid pixels."""
     return _filter(band, window, _BOXCAR)
+
+
+def boxcar_of_each(bands: Sequence[Band], *, window: int) -> TileFilter:
+    """For tiles of a matrix's elements. A mean of valid matrices is a valid matrix."""
+    one = boxcar(bands[0], window=window)
+    return TileFilter(
+        one.halo, lambda tile, origin: np.stack([one.run(each, origin) for each in tile]), 16 * len(bands)
+    )
 
 
 def lee(band: Band, *, window: int) -> TileFilter:
