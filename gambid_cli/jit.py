@@ -1,5 +1,6 @@
 """The one way that kernels are compiled."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -42,7 +43,10 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first load its whole compiler, which takes a third of a short run.
         rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
+        compiled = self._load_overload(sig, target_context)
+        if compiled is None:
+            logging.getLogger(__name__).info("compiling %s", self._py_func.__name__)
+        return compiled
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # A full disk under the cache need not fail the run.

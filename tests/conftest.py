@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,9 @@ from hypothesis import settings
 # No deadline: an example that compiles a kernel takes seconds.
 settings.register_profile("gambid", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("gambid")
+
+# Whichever test came first would get the notice of compiling among its messages.
+logging.getLogger("gambid_cli.jit").disabled = True
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -190,6 +190,19 @@ def test_a_terminal_sees_a_bar_and_is_told_once_of_compiling(tmp_path):
     assert shown("--quiet") == ""
 
 
+def test_a_log_is_told_of_compiling_and_an_edited_helper_is_compiled_again(tmp_path):
+    shutil.copytree(ROOT / "gambid_cli", tmp_path / "gambid_cli", ignore=shutil.ignore_patterns("__pycache__"))
+    words = *GAMBID, "denoise", *scenes(tmp_path, 1), "-o", "out.tif", "--method", "boxcar", "--overwrite"
+    words += "--unit", "intensity", "--noise", "gamma", "--looks", "4", "--correlation", "0"
+
+    def notices():
+        return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True).stderr.count(COMPILING)
+
+    assert [notices(), notices()] == [1, 0]
+    (tmp_path / "gambid_cli/methods/local/scaling.py").touch()
+    assert notices() == 1
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_a_scene_larger_than_the_memory_limit_stays_within_it(gambid, tmp_path):
     gambid("denoise", *scenes(tmp_path, 1), "-o", tmp_path / "warm.tif", *QUICK)

@@ -164,3 +164,15 @@ def test_undeclared_fill_at_the_end_of_float32_gives_no_nan(name):
 def test_tuning_that_a_method_cannot_take_is_refused(method, tuning, message):
     with pytest.raises(UsageError, match=message):
         METHODS[method].check(method, tuning)
+
+
+@pytest.mark.parametrize("method", ["gambid", "gambid-2010"])
+@pytest.mark.parametrize(
+    "tuning", [{"patch": 1}, {"patch": 31}, {"window": 3}, {"window": 101, "samples": 400}, {"samples": 1}], ids=str
+)
+def test_the_ends_of_the_tuning_ranges_work(method, tuning):
+    METHODS[method].check(method, tuning)
+    tile_filter = METHODS[method].prepare(band_of(NOISY, SPECKLE), tuning)
+    result = run_tiles(tile_filter, NOISY)
+    assert np.mean((result - CLEAN) ** 2) < np.mean((NOISY - CLEAN) ** 2)
+    assert_allclose(run_tiles(tile_filter, NOISY, (32, 32)), result, rtol=1e-4)

@@ -81,8 +81,9 @@ def test_three_nights_of_cron(folder):
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")
-def test_make_builds_once(folder):
-    (folder / "Makefile").write_text(blocks("recipes.md", "make")[0])
+@pytest.mark.parametrize("rules", blocks("recipes.md", "make"), ids=["files", "stack"])
+def test_make_builds_once(folder, rules):
+    (folder / "Makefile").write_text(rules)
     assert shell("make -j4 && make --question").returncode == 0
     assert everything_in(folder / "clean") == ["monday.tif", "tuesday.tif"]
 
@@ -118,6 +119,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_outputs(folder, gambid):
         assert run.poll() is None, run.stderr.read()
         start(*worker, *local, "--no-nanny", "--host", "127.0.0.1")
         errors = run.communicate(timeout=300)[1]
+        for flags in (("-o", "stack/", "--scheduler", send[-1]), ("-o", "local-stack/")):
+            gambid("denoise", "rtc/monday.tif", "rtc/tuesday.tif", "--stack", *flags)
 
     assert run.returncode == 1 and "broken.tif" in errors and errors.count("\n") == 1
     assert len(lines_of(folder / "report.jsonl")) == 13
@@ -125,6 +128,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_outputs(folder, gambid):
     for path in (folder / "local/rtc").iterdir():
         assert np.array_equal(load(path), load(folder / "clean/rtc" / path.name))
     assert "12 skipped" in gambid("denoise", "rtc/", "-o", "clean/").stderr
+    for name in ("monday.tif", "tuesday.tif"):
+        assert np.array_equal(load(folder / "stack" / name), load(folder / "local-stack" / name))
 
 
 def test_a_scheduler_that_is_not_there_is_a_usage_error(folder, gambid):

@@ -28,7 +28,7 @@ def noisy_dates(count, clean=CLEAN, looks=4):
 
 
 def save_dates(folder, dates):
-    return [save(folder / f"power{number:02}.tif", date, **UTM) for number, date in enumerate(dates)]
+    return [save(folder / f"date{number:02}.tif", date, **UTM) for number, date in enumerate(dates)]
 
 
 def error_db(result, clean=CLEAN):
@@ -94,6 +94,7 @@ ODD_DATES = {
     "number of bands": lambda path, date: save(path, np.array([date, date]), **UTM),
     "unit is db": lambda path, date: save(path, 10 * np.log10(date), **UTM),
     "unit is amplitude": lambda path, date: save(path, np.sqrt(date), units=["amplitude"], **UTM),
+    "amplitude (from the values)": lambda path, date: save(path, np.sqrt(date), **UTM),
     "truncated": lambda path, date: path.write_bytes(path.read_bytes()[:20000]),
 }
 
@@ -122,9 +123,9 @@ def test_swapped_polarisations_are_refused(gambid, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--only power00.tif -o one.tif", "add --stack"),
+        ("--only date00.tif -o one.tif", "add --stack"),
         ("--stack --only other.tif -o one.tif", "not one of the 2 dates"),
-        ("--stack --only power00.tif -o power01.tif", "would overwrite the input"),
+        ("--stack --only date00.tif -o date01.tif", "would overwrite the input"),
         ("--stack -o one.tif", "choose a date with --only"),
         ("--stack --volume -o out/", "keep one"),
         ("--stack --method lee -o out/", "use --method gambid or quegan"),
@@ -136,7 +137,7 @@ def test_flags_that_do_not_fit_are_usage_errors(gambid, tmp_path, monkeypatch, f
     monkeypatch.chdir(tmp_path)
     result = gambid("denoise", *save_dates(tmp_path, noisy_dates(2)), *flags.split())
     assert result.exit_code == 2 and message in result.stderr
-    assert everything_in(tmp_path) == ["power00.tif", "power01.tif"]
+    assert everything_in(tmp_path) == ["date00.tif", "date01.tif"]
 
 
 def test_a_joint_stack_beats_a_plain_one_and_passes_the_angle_through(gambid, tmp_path):

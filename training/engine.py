@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from numpy.random import Generator
 
 from gambid_cli.methods.gambid import recipe
+from gambid_cli.methods.gambid.polish import FILTERS
 from gambid_cli.noise.laws import Variance
 from gambid_cli.noise.simulation import speckle
 from training import scenes
@@ -17,25 +19,39 @@ from training.engine_model import estimates
 CROP, CROPS, NOISES_A_STEP = 48, 3, 2
 LOOKS = (1, 1, 1, 2, 4, 4, 4, 4, 10, 10, 30, 150)
 KINDS = {scenes.photograph: 0.5, scenes.collage: 0.22, scenes.pattern: 0.08, scenes.terrain: 0.17, scenes.flat: 0.03}
+PHOTON_SHARE = 0.17
+RATES = {"polish-look": 0.008, "polish-spread": 0.0015}
 
 
-def first_guess() -> dict[str, torch.Tensor]:
-    """Non-local means and plain Wiener filters, the same for every noise."""
-    guess = {"weighting": np.array([1.5, 0.9, 0, 0, 0, -3])}
+class Example(NamedTuple):
+    clean: np.ndarray
+    noisy: np.ndarray
+    power: float
+    """The power of the values that is scored.
+
+    That is 0 (decibels) for radar scenes, 1/2 for grey levels taken as amplitudes, as SAR papers do, and 1 for grey
+    levels taken as they are, as in microscopy and in the thesis.
+    """
+
+
+def first_guess(rng: Generator) -> dict[str, torch.Tensor]:
+    """Non-local means and plain Wiener filters, the same for every noise, and a polish that does next to nothing."""
+    guess = {"weighting": np.array([1.5, 0.9, 0, 0, 0, -3]), "polish-bias": np.zeros(FILTERS)}
     for number in range(len(recipe.PASSES)):
         guess[f"pass-{number}"] = np.array([0, 0, 0.25, -2, -1, 0.7, 0, 0, 0.1, 0.8, 0.1, 0.2, 0.6, 0.1, 0, 0])
         guess[f"table-{number}"] = np.outer([1, 0, 0, 0], [0, -1, 1, 0, 0, 0.2, 0, 0, 0, 0, 0])
-    return {
-        name: torch.tensor(np.stack([row, 0 * row, 0 * row, 0 * row]), requires_grad=True)
-        for name, row in guess.items()
-    }
+    guess = {name: np.stack([row, *[0 * row] * 4]) for name, row in guess.items()}
+    guess["polish-look"] = rng.normal(0, 0.12, (36, FILTERS))
+    guess["polish-weigh"] = rng.normal(0, 0.2, (FILTERS + 1, FILTERS))
+    guess["polish-spread"] = rng.normal(0, 0.004, (FILTERS, 9))
+    return {name: torch.tensor(values, requires_grad=True) for name, values in guess.items()}
 
 
 def _random_noise(rng: Generator, looks: float) -> tuple[Variance, np.ndarray]:
     """A law, and fields of its speckle and of its additive noise."""
-    typical = rng.choice([0, rng.uniform(0.1, 0.75)], p=[0.4, 0.6])
+    typical = rng.choice([0, rng.uniform(0.1, 0.75)], p=[0.45, 0.55])
     down, across = np.minimum(typical * rng.uniform(0.8, 1.2, 2), 0.8).tolist()
-    additive = rng.choice([0, rng.uniform(0.15, 0.97)], p=[0.75, 0.25]) if looks > 1 else 0
+    additive = rng.choice([0, rng.uniform(0.15, 0.97)], p=[0.78, 0.22]) if looks > 1 else 0
     noise = Variance((1 - additive) / looks, 0, additive / looks, (down, across))
     shape, (first_seed, second_seed) = (scenes.SIDE, scenes.SIDE), rng.integers(2**31, size=2).tolist()
     gaussian = (speckle(shape, 100, noise.correlation, second_seed) - 1) * 10 if additive else np.zeros(shape)
@@ -47,22 +63,26 @@ def _crop(rng: Generator, image: np.ndarray) -> np.ndarray:
     return image[..., row : row + CROP, col : col + CROP]
 
 
-def _example(rng: Generator, grounds: list[tuple[np.ndarray, bool]], noise: Variance) -> tuple[np.ndarray, float]:
-    """A clean crop, and the power of it that is scored.
-
-    That is 0 (decibels) for radar scenes, 1/2 for grey levels taken as amplitudes, as SAR papers do, and 1 for grey
-    levels taken as they are, as in microscopy and in the thesis.
-    """
+def _speckled(rng: Generator, grounds: list[tuple[np.ndarray, bool]], noise: Variance, fields: np.ndarray) -> Example:
     ground, is_radar = grounds[rng.integers(len(grounds))]
     power = 0.0 if is_radar else 1.0 if rng.random() < (0.8 if noise.constant else 0.3 * (noise.looks > 2)) else 0.5
-    return np.rot90(_crop(rng, ground), rng.integers(4)) ** (0.5 if power == 1 else 1), power
+    clean = np.rot90(_crop(rng, ground), rng.integers(4)) ** (0.5 if power == 1 else 1)
+    multiplied, added = _crop(rng, fields)
+    return Example(clean, clean * multiplied + added * noise.constant**0.5, power)
 
 
-def _loss(estimates: torch.Tensor, cleans: torch.Tensor, powers: tuple[float, ...], noise: Variance) -> torch.Tensor:
+def _counted(rng: Generator, specimens: list[np.ndarray], noise: Variance) -> Example:
+    clean = np.rot90(_crop(rng, specimens[rng.integers(len(specimens))]), rng.integers(4))
+    noisy = noise.gain * rng.poisson(clean / noise.gain) + rng.normal(0, noise.constant**0.5, clean.shape)
+    return Example(clean, np.float32(noisy), 1.0)
+
+
+def _loss(estimates: torch.Tensor, examples: list[Example], noise: Variance) -> torch.Tensor:
     """The mean log squared error, with a floor so that smooth crops do not rule."""
     knee = noise.constant**0.5
     losses = []
-    for estimate, clean, power in zip(estimates[:, 4:-4, 4:-4], cleans[:, 4:-4, 4:-4], powers, strict=True):
+    for whole, (truth, _, power) in zip(estimates, examples, strict=True):
+        estimate, clean = whole[4:-4, 4:-4], torch.tensor(truth[4:-4, 4:-4].copy())
         if power < 1:
             estimate, clean = estimate.clamp_min(1e-6) + knee, clean + knee
         error = (estimate**power - clean**power) / (2 * power) if power else (estimate / clean).log() / 2
@@ -75,20 +95,31 @@ def fit(steps: int, scene_count: int, seed: int) -> dict[str, torch.Tensor]:
     kinds = rng.choice(list(KINDS), scene_count, p=list(KINDS.values()))
     grounds = [(kind(rng), kind in (scenes.terrain, scenes.flat)) for kind in kinds]
     grounds = [(np.float32(ground / ground.mean()), is_radar) for ground, is_radar in grounds]
+    specimens = [
+        np.sqrt((scenes.fibres if number % 3 else scenes.photograph)(rng)) for number in range(scene_count // 4)
+    ]
+    specimens = [np.float32(specimen / np.median(specimen)) for specimen in specimens]
     noises = [_random_noise(rng, LOOKS[number % len(LOOKS)]) for number in range(scene_count // 3)]
-    constants = first_guess()
-    optimiser = torch.optim.Adam(constants.values(), betas=(0.9, 0.98))
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.025, steps, pct_start=0.1, cycle_momentum=False)
+
+    def draw() -> tuple[Variance, list[Example]]:
+        if rng.random() < PHOTON_SHARE:
+            gain = 1 / scenes.log_uniform(rng, 1, 100)
+            noise = Variance(gain=gain, constant=rng.choice([0, rng.uniform(0, 0.5)]) * gain)
+            return noise, [_counted(rng, specimens, noise) for _ in range(CROPS)]
+        noise, fields = noises[rng.integers(len(noises))]
+        return noise, [_speckled(rng, grounds, noise, fields) for _ in range(CROPS)]
+
+    constants = first_guess(rng)
+    optimiser = torch.optim.Adam([{"params": [values]} for values in constants.values()], betas=(0.9, 0.98))
+    rates = [RATES.get(name, 0.02) for name in constants]
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, steps, pct_start=0.06, cycle_momentum=False)
     for _ in range(steps):
         optimiser.zero_grad()
         for _ in range(NOISES_A_STEP):
-            noise, fields = noises[rng.integers(len(noises))]
-            crops, powers = zip(*(_example(rng, grounds, noise) for _ in range(CROPS)), strict=True)
-            clean = torch.tensor(np.array(crops))
-            speckles, gaussians = torch.tensor(np.stack([_crop(rng, fields) for _ in crops], 1))
-            first, *_, last = estimates(clean * speckles + gaussians * noise.constant**0.5, noise, constants)
+            noise, examples = draw()
+            first, *_, last = estimates(torch.tensor(np.float32([each.noisy for each in examples])), noise, constants)
             # The first stage counts a little, since it is the result of --refine none.
-            (_loss(last, clean, powers, noise) + _loss(first, clean, powers, noise) / 10).backward()
+            (_loss(last, examples, noise) + _loss(first, examples, noise) / 10).backward()
         torch.nn.utils.clip_grad_norm_(constants.values(), 0.6, error_if_nonfinite=True)
         optimiser.step()
         schedule.step()
@@ -96,8 +127,8 @@ def fit(steps: int, scene_count: int, seed: int) -> dict[str, torch.Tensor]:
 
 
 @click.command()
-@click.option("--steps", default=3000, show_default=True)
-@click.option("--scenes", "scene_count", default=300, show_default=True)
+@click.option("--steps", default=5000, show_default=True)
+@click.option("--scenes", "scene_count", default=600, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=recipe.CONSTANTS)
 def main(steps: int, scene_count: int, seed: int, output: Path) -> None:

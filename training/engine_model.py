@@ -1,4 +1,4 @@
-"""The default method in PyTorch, for speckle plus Gaussian noise: slow, but with gradients for its constants.
+"""The default method in PyTorch: slow, but with gradients for its constants. Speckle and photons do not mix here.
 
 Images are (batch, rows, columns) with even sides. It follows the formulas, and shares no code with the kernels.
 """
@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from gambid_cli.methods.gambid import recipe
 from gambid_cli.methods.gambid.pointwise import OVERSHOOT
+from gambid_cli.methods.gambid.polish import LARGEST_GAP, LARGEST_SLOPE, SCALES, Polish
 from gambid_cli.methods.gambid.recipe import Grain, Softening
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import patch_taps
@@ -24,19 +25,27 @@ _DEFAULTS = METHODS["gambid"].tuning
 
 
 def estimates(noisy: Tensor, noise: Variance, constants: Mapping[str, Tensor]) -> list[Tensor]:
-    """The result of the first stage and of each pass, before local power is restored. The level is 1."""
+    """The result of the first stage, of each pass and of the polish, before local power is restored. The level is 1."""
     grain = recipe.grain_of(law_of(noise, 1.0), noise.correlation)
     mean, spread = _weighted_mean(noisy, noise, grain, constants)
     first = latest = _stabilised(mean, noise)
     results = [mean]
     for number in range(len(recipe.PASSES)):
         softening, rule = recipe.pass_of(constants, number, grain, torch)
-        latest = _wiener_pass(_softened(noisy, results[-1], latest, noise, softening), latest, first, spread, rule)
+        softened = _softened(noisy, results[-1], latest, noise, softening)
+        earlier, latest = latest, _wiener_pass(softened, latest, first, spread, rule)
         results.append(_unstabilised(latest, noise))
-    return results
+    polished = _polished((softened, first, earlier), latest, spread, recipe.polish_of(constants, grain, torch))
+    return [*results, _unstabilised(polished, noise)]
+
+
+def _photon_shift(noise: Variance) -> float:
+    return 3 / 8 * noise.gain + noise.constant / noise.gain
 
 
 def _stabilised(values: Tensor, noise: Variance) -> Tensor:
+    if noise.gain:
+        return 2 * ((values + _photon_shift(noise)).clamp_min(1e-9) / noise.gain).sqrt()
     if not noise.constant:
         return (2 * values).log() * noise.looks**0.5
     knee = (noise.constant * noise.looks) ** 0.5
@@ -44,6 +53,8 @@ def _stabilised(values: Tensor, noise: Variance) -> Tensor:
 
 
 def _unstabilised(values: Tensor, noise: Variance) -> Tensor:
+    if noise.gain:
+        return noise.gain * (values / 2).relu().square() - _photon_shift(noise)
     far = (values * noise.speckle**0.5).exp()
     return (far - noise.constant * noise.looks / far) / 2
 
@@ -95,7 +106,9 @@ def _weighted_mean(
 
 
 def _softened(noisy: Tensor, level: Tensor, pilot: Tensor, noise: Variance, rule: Softening) -> Tensor:
-    skew = (noise.speckle * level / noise.at(level).sqrt()).relu() if noise.constant else noise.speckle**0.5
+    law = law_of(noise, 1.0)
+    variance = ((law.speckle * level + law.gain) * level + law.constant).clamp_min(law.least)
+    skew = ((law.speckle * level + law.gain / 2) / variance.sqrt()).clamp(0, 1.5)
     step = (_stabilised(level + rule.compression * (noisy - level), noise) - pilot) / rule.compression
     softened = pilot + step * (1 + rule.stretch * skew) + rule.lift * skew
     return torch.minimum(softened, torch.maximum(_stabilised(noisy, noise), pilot) + OVERSHOOT)
@@ -132,3 +145,20 @@ def _wiener_pass(noisy: Tensor, latest: Tensor, first: Tensor, spread: Tensor, r
     weights = torch.outer(rule.taper, rule.taper).float().view(-1, 1)
     weights = weights / (rule.least_residue + table[VARIANCE].T @ gain.square())
     return overlapped(basis.T @ torch.cat([mean, result[:, 1:]], 1) * weights) / overlapped(weights)
+
+
+def _polished(estimates: tuple[Tensor, ...], result: Tensor, spread: Tensor, rule: Polish) -> Tensor:
+    def around(images: Tensor, margin: int) -> Tensor:
+        """The 3x3 neighbours along a last axis, for pixels up to `margin` beyond the image."""
+        return _mirrored(images, margin + 1).unfold(1, 3, 1).unfold(2, 3, 1).flatten(3)
+
+    gaps = [
+        ((each - result) * scale).clamp(-LARGEST_GAP, LARGEST_GAP)
+        for each, scale in zip(estimates, SCALES, strict=True)
+    ]
+    slopes = (around(result, 1) - _mirrored(result, 1)[..., None]).clamp(-LARGEST_SLOPE, LARGEST_SLOPE)
+    responses = torch.cat([*(around(gap, 1) for gap in gaps), slopes], -1) @ rule.look.float()
+    doubt = _mirrored(spread, 1)[..., None].log() + 1.5
+    gains = torch.cat([responses.abs(), doubt, torch.ones_like(doubt)], -1) @ rule.weigh.float()
+    kernel = rule.spread[:, :9].float().reshape(1, -1, 3, 3)
+    return result + functional.conv2d((responses * functional.softsign(gains)).movedim(-1, 1), kernel)[:, 0]

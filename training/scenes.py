@@ -70,6 +70,19 @@ def terrain(rng: Generator) -> np.ndarray:
     return ndimage.gaussian_filter(10 ** (decibels / 10), rng.uniform(0.2, 0.8))
 
 
+def fibres(rng: Generator) -> np.ndarray:
+    """Cells under a microscope: bundles of bent filaments and some spots, on a dark field, blurred by the optics."""
+    inside = np.clip(4 * (_field(rng, 2) + rng.uniform(0, 1.5)), 0, 1)
+    grey = np.exp(0.4 * _field(rng, 1.5))
+    for _ in range(3):
+        streaks = ndimage.gaussian_filter(rng.standard_normal(grey.shape), (log_uniform(rng, 3, 25), 0.6), mode="wrap")
+        places = np.array(_turned(_ROWS, _COLUMNS, rng.uniform(0, np.pi))) + _field(rng, 3) * log_uniform(rng, 2, 20)
+        bundle = ndimage.map_coordinates(streaks / streaks.std(), places, order=1, mode="grid-wrap")
+        grey += np.exp(bundle * rng.uniform(0.4, 1.1)) * np.clip(_field(rng, 2), 0, 2)
+    grey += (rng.random(grey.shape) < log_uniform(rng, 1e-4, 1e-2)) * rng.exponential(20, grey.shape)
+    return ndimage.gaussian_filter(grey * inside + log_uniform(rng, 0.03, 0.5), rng.uniform(0.6, 1.6)) ** 2
+
+
 def flat(rng: Generator) -> np.ndarray:
     """Nothing to find, so that finding something is punished."""
     return np.exp(_field(rng, 2.5) * rng.choice([0, 0.1]))

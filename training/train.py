@@ -13,7 +13,7 @@ from training.loss import amplitude_loss
 from training.muon import Muon
 from training.network import Network
 
-STEPS = 110_000
+STEPS = 90_000
 SCENES = 2400
 CHECKPOINT = Path("out/training/checkpoint.pt")
 SAVE_EVERY = 500

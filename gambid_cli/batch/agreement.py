@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from gambid_cli.batch.inspection import Inspection, inspect, inspect_as
+from gambid_cli.batch.inspection import FROM_THE_VALUES, Inspection, inspect, inspect_as
 from gambid_cli.errors import InputError
 from gambid_cli.methods.base import Band
 from gambid_cli.noise.options import NoiseOptions
@@ -81,13 +81,19 @@ def _in_one_unit(dates: Sequence[Inspection], options: NoiseOptions) -> list[Ins
     if not shown:
         return list(dates)
     unit = _commonest(date.reading.stored_unit for date in shown)
-    for date in shown:
-        if date.reading.stored_unit != unit:
-            raise InputError(
-                f"{date.reading.source.path}: its unit is {date.reading.stored_unit} ({date.why}), and that of other "
-                f"dates is {unit}; {_WAY_OUT} convert it, or pass --unit if they are alike"
-            )
-    return [
-        inspect_as(date, options, unit, "like the other dates") if date.unit == "unknown" and not date.copied else date
-        for date in dates
-    ]
+    level = np.median([date.reading.level for date in shown if date.reading.stored_unit == unit])
+
+    def in_unit(date: Inspection) -> Inspection:
+        if date.copied or date.reading.stored_unit == unit:
+            return date
+        alike = inspect_as(date, options, unit, "like the other dates")
+        # The values of a small image can mislead. Then its level fits the others' better in their unit.
+        fits = abs(np.log(alike.reading.level / level)) < abs(np.log(date.reading.level / level))
+        if date.unit == "unknown" or (date.why == FROM_THE_VALUES and fits and "db" not in (unit, date.unit)):
+            return alike
+        raise InputError(
+            f"{date.reading.source.path}: its unit is {date.reading.stored_unit} ({date.why}), and that of other "
+            f"dates is {unit}; {_WAY_OUT} convert it, or pass --unit if they are alike"
+        )
+
+    return list(map(in_unit, dates))

@@ -29,6 +29,8 @@ _COMMON_ZEROS = 0.02
 _MOST_RADAR_LOOKS = 50
 _CLASSES = 16
 
+FROM_THE_VALUES = "from the values"
+
 Key = tuple[Source, Layer]
 
 
@@ -228,7 +230,7 @@ def _find_unit(
         return ("unknown", f"--noise {options.law} takes the values as they are"), None
     unit, noise = unit_and_noise(stored)
     still_holds = unit in (None, "intensity") and options == NoiseOptions()
-    why = "from the values" if unit else "filtered as stored" + ", mean kept" * (noise.law not in _MAGNITUDE_LAWS)
+    why = FROM_THE_VALUES if unit else "filtered as stored" + ", mean kept" * (noise.law not in _MAGNITUDE_LAWS)
     return (unit or "unknown", why), noise if still_holds else None
 
 

@@ -1,9 +1,10 @@
-"""What a person at a terminal sees while waiting. Without a terminal there is nothing."""
+"""What a person sees while waiting."""
 
+import logging
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 COMPILING = "Compiling for this processor. This happens once; later runs start at once."
@@ -26,34 +27,33 @@ class Progress:
 
 @contextmanager
 def progress(total: float, quiet: bool = False) -> Iterator[Progress]:
-    """A bar on stderr for `total` units of work, and a word when the wait is for the compiler."""
-    if quiet or not (sys.stderr and sys.stderr.isatty()):
-        yield Progress()
-        return
+    """On stderr: a bar for `total` units of work if it is a terminal, and a word when the wait is for the compiler."""
+    with ExitStack() as stack:
+        shown = Progress(stack.enter_context(_bar(total)) if not quiet and sys.stderr and sys.stderr.isatty() else None)
+        if not quiet:
+            logger, notice = logging.getLogger("gambid_cli.jit"), _CompileNotice(shown)
+            logger.setLevel(logging.INFO)
+            logger.addHandler(notice)
+            stack.callback(logger.removeHandler, notice)
+        yield shown
+
+
+def _bar(total: float) -> Any:
     from tqdm import tqdm
 
     tqdm.monitor_interval = 0  # No helper thread: the process may fork.
     tqdm.set_lock(threading.RLock())  # The default lock needs a writable /dev/shm.
     layout = "{percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
-    with (
-        tqdm(total=total, bar_format=layout, leave=False, dynamic_ncols=True, miniters=0, smoothing=0.1) as bar,
-        _on_first_compilation(lambda: bar.write(COMPILING, file=sys.stderr)),
-    ):
-        yield Progress(bar)
+    return tqdm(total=total, bar_format=layout, leave=False, dynamic_ncols=True, miniters=0, smoothing=0.1)
 
 
-def _on_first_compilation(announce: Callable[[], None]) -> AbstractContextManager[object]:
-    from numba.core import event
+class _CompileNotice(logging.Handler):
+    def __init__(self, shown: Progress) -> None:
+        super().__init__()
+        self._shown: Progress | None = shown
 
-    class Listener(event.Listener):
-        announced = False
-
-        def on_start(self, started: object) -> None:
-            if not self.announced:
-                self.announced = True
-                announce()
-
-        def on_end(self, ended: object) -> None:
-            pass
-
-    return event.install_listener("numba:compile", Listener())
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._shown and sys.stderr:
+            with self._shown.aside():
+                print(COMPILING, file=sys.stderr, flush=True)
+        self._shown = None

@@ -53,7 +53,7 @@ class Frame(NamedTuple):
         return self.interior.grown(margin, self.scene)
 
 
-def boxes_of(tile: Pixels, halo: int, origin: tuple[int, int], scene: tuple[int, int] | None) -> Frame:
+def frame_of(tile: Pixels, halo: int, origin: tuple[int, int], scene: tuple[int, int] | None) -> Frame:
     rows, columns = tile.shape[-2:]
     interior, whole = Box(halo, halo, rows - halo, columns - halo), Box(0, 0, rows, columns)
     if scene is None:

@@ -41,7 +41,8 @@ class Method:
             )
         if tuning.get("patch") is not None and tuning["patch"] not in self.patches:
             raise UsageError(
-                f"--patch for {name} must be from {self.patches[0]} to {self.patches[-1]}, not {tuning['patch']}"
+                f"--patch for {name} must be {'odd and ' * (self.patches.step > 1)}from {self.patches[0]} to "
+                f"{self.patches[-1]}, not {tuning['patch']}"
             )
         if "strength" in tuning and not WEAKEST <= tuning["strength"] <= self.strongest:
             raise UsageError(
@@ -61,6 +62,7 @@ class Method:
 
 
 DEFAULT_METHOD = "gambid"
+_PATCHES = range(1, 32, 2)
 _BM3D_WINDOWS = range(13, 42, 2)
 
 METHODS = {
@@ -68,6 +70,7 @@ METHODS = {
         "gambid.engine:gambid",
         "Zhang 2010, with importance sampling and a Wiener stage",
         {"refine": "wiener", "samples": 100, "patch": 7, "window": 21, "strength": 1.0, "seed": 0},
+        patches=_PATCHES,
         together={
             "joint": "gambid.engine:gambid_joint",
             "dates": "gambid.stack:gambid_stack",
@@ -78,6 +81,7 @@ METHODS = {
         "gambid.thesis:gambid_2010",
         "Zhang 2010, unchanged",
         {"samples": 200, "patch": 9, "window": 21, "strength": 1.0, "seed": 0},
+        patches=_PATCHES,
     ),
     "glr": Method(
         "glr:glr",

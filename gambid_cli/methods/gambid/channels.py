@@ -54,6 +54,6 @@ class Channel:
 
 
 def common_grain(channels: Sequence[Channel]) -> Grain:
-    traits = [(channel.grain.contrast, channel.grain.skew, *channel.grain.correlation) for channel in channels]
-    contrast, skew, down, across = np.mean(traits, axis=0).tolist()
-    return Grain(contrast, skew, (down, across))
+    traits = [(grain.contrast, grain.skew, *grain.correlation, grain.photons) for grain in (c.grain for c in channels)]
+    contrast, skew, down, across, photons = np.mean(traits, axis=0).tolist()
+    return Grain(contrast, skew, (down, across), photons)

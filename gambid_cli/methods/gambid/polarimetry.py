@@ -16,7 +16,7 @@ from gambid_cli.methods.gambid.channels import LAST_MARGIN, Channel, fill, halo_
 from gambid_cli.methods.gambid.pointwise import make_guide
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import Weighting, patch_taps, reach_of, weighted_mean
-from gambid_cli.methods.planes import boxes_of, copy_scaled, mirror_around, planes
+from gambid_cli.methods.planes import copy_scaled, frame_of, mirror_around, planes
 from gambid_cli.methods.radiometry import TARGET_REACH
 from gambid_cli.noise.gamma_moments import log_bias
 from gambid_cli.noise.stabilise import LINE, Curve
@@ -44,7 +44,7 @@ def gambid_matrices(
     halo = halo_for(reach)
 
     def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
-        frame = boxes_of(tile, halo, origin, band.shape)
+        frame = frame_of(tile, halo, origin, band.shape)
         box, loaded = frame.around(LAST_MARGIN), frame.around(halo - TARGET_REACH - 2).slices
         values, guides, mean = (planes(name, *tile.shape) for name in ("ground", "guides", "first"))
         span, ground, spread, precision = planes("noisy", 4, *frame.shape)

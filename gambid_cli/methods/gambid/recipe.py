@@ -1,7 +1,8 @@
 """From a band's noise and the fitted constants to the settings of each stage.
 
 `training/engine.py` fits constants.json through these same functions, so they take `xp`: NumPy or PyTorch.
-Every constant is a straight function of the noise's contrast, its correlation, and how much of it is additive.
+Every constant is a straight function of the noise's contrast, its correlation, and how much of it is additive, and
+how much is photon noise.
 """
 
 import functools
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gambid_cli.arrays import singles
+from gambid_cli.methods.gambid.polish import Polish
 from gambid_cli.methods.gambid.weighting import Weighting
 from gambid_cli.methods.gambid.wiener import Pass
 from gambid_cli.methods.radiometry import Law
@@ -33,6 +35,8 @@ class Grain(NamedTuple):
     skew: float
     """How fast its deviation grows with the level: 1 / sqrt(looks) for speckle, 0 for Gaussian noise."""
     correlation: tuple[float, float]
+    photons: float
+    """The share of its variance that goes with the level. Such images come through optics, and are smoother."""
 
 
 class Softening(NamedTuple):
@@ -51,7 +55,7 @@ def fitted_constants() -> dict[str, np.ndarray]:
 def _for_grain(constants: Any, grain: Grain) -> Any:
     contrast, correlation = min(grain.contrast, 1.1), min(sum(grain.correlation) / 2, 0.8)
     additive = 1 - min(grain.skew / grain.contrast, 1)
-    traits = (1, 2 * contrast - 1.2, 2 * correlation - 0.6, additive)
+    traits = (1, 2 * contrast - 1.2, 2 * correlation - 0.6, additive, grain.photons)
     return sum(slopes * trait for slopes, trait in zip(constants, traits, strict=True))
 
 
@@ -61,7 +65,8 @@ def _sigmoid(x: Any, xp: Any) -> Any:
 
 def grain_of(law: Law, correlation: tuple[float, float]) -> Grain:
     deviation = max(law.speckle + law.gain + law.constant, law.least) ** 0.5
-    return Grain(deviation, (law.speckle + law.gain / 2) / deviation, correlation)
+    photons = min(law.gain / deviation**2, 1)
+    return Grain(deviation, (law.speckle + law.gain / 2) / deviation, correlation, photons)
 
 
 def guide_blur(grain: Grain) -> tuple[float, float]:
@@ -154,6 +159,13 @@ def pass_of(constants: Mapping[str, Any], number: int, grain: Grain, xp: Any = n
     )
 
 
+def polish_of(constants: Mapping[str, Any], grain: Grain, xp: Any = np) -> Polish:
+    weigh = xp.vstack([constants["polish-weigh"], _for_grain(constants["polish-bias"], grain)])
+    return Polish(
+        constants["polish-look"], weigh, xp.hstack([constants["polish-spread"], xp.zeros_like(weigh[2:, :3])])
+    )
+
+
 def weighting(grain: Grain, offsets: np.ndarray, channels: int) -> Weighting:
     """`weighting_of` the fitted constants, in the types that the kernel takes."""
     rule = weighting_of(fitted_constants(), grain, offsets)
@@ -172,6 +184,11 @@ def passes(grain: Grain, strength: float) -> list[tuple[Softening, Pass]]:
         softening = Softening(*singles(compression, stretch / strength**0.5, lift / strength))
         settings.append((softening, Pass(*map(_for_kernel, rule))))
     return settings
+
+
+def polishing(grain: Grain) -> Polish:
+    """`polish_of` the fitted constants, in the types that the kernel takes."""
+    return Polish(*map(_for_kernel, polish_of(fitted_constants(), grain)))
 
 
 def _for_kernel(value: Any) -> Any:

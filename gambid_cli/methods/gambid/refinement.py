@@ -1,31 +1,31 @@
-"""The second stage: Wiener passes with several sizes of block, each the pilot of the next."""
+"""The second stage: Wiener passes with several sizes of block, each the pilot of the next, and a polish."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.methods import radiometry
 from gambid_cli.methods.base import GRID
-from gambid_cli.methods.gambid.channels import LAST_MARGIN, Channel
+from gambid_cli.methods.gambid.channels import Channel
 from gambid_cli.methods.gambid.pointwise import convert, mix_channels, soften
-from gambid_cli.methods.gambid.recipe import Softening, cosine_basis
-from gambid_cli.methods.gambid.wiener import Pass, wiener_pass
+from gambid_cli.methods.gambid.polish import REACH as POLISH_REACH
+from gambid_cli.methods.gambid.polish import polish
+from gambid_cli.methods.gambid.recipe import Grain, cosine_basis, passes, polishing
+from gambid_cli.methods.gambid.wiener import wiener_pass
 from gambid_cli.methods.planes import Box, Frame, mirror_around, planes
-from gambid_cli.methods.radiometry import TARGET_REACH
 
 
 class Refinement:
-    def __init__(self, channels: Sequence[Channel], passes: Sequence[tuple[Softening, Pass]]) -> None:
-        self.channels, self.passes = channels, passes
-        self.margins = [LAST_MARGIN]
+    def __init__(self, channels: Sequence[Channel], grain: Grain, strength: float) -> None:
+        self.channels, self.passes, self.polish = channels, passes(grain, strength), polishing(grain)
+        self.margins = [radiometry.REACH + POLISH_REACH]
         """How far beyond the tile each result is needed: the first stage's, then each pass's."""
-        for _, rule in reversed(passes):
+        for _, rule in reversed(self.passes):
             self.margins.insert(0, -(-self.margins[0] // rule.stride) * rule.stride + rule.size - rule.stride)
 
     def refined(self, values: Pixels, mean: Pixels, spread: Pixels, precision: Pixels, frame: Frame) -> Pixels:
         """Planes are (channel, row, column). The first stage's `mean` is spoiled."""
-        if not self.passes:
-            return mean
         softened, result, spare = (planes(name, len(values), *frame.shape) for name in ("softened", "result", "spare"))
         known = frame.around(self.margins[0]).padded(GRID)
         for channel, plane in zip(self.channels, mean, strict=True):
@@ -40,11 +40,18 @@ class Refinement:
             for noisy, pilot, start, out in zip(mixed, latest, first, result, strict=True):
                 wiener_pass(noisy, pilot, start, 2 if latest is first else 3, spread, precision, rule, box, out)
                 mirror_around(out, box, GRID)
-            latest, result, spare = result, spare, result
-            pilots = _mixed(latest, "mixed", frame, box.padded(GRID), back=True)
-        for channel, plane in zip(self.channels, pilots, strict=True):
-            convert(plane, channel.curve, False, box.padded(TARGET_REACH), plane)
-        return pilots
+            earlier, latest, result, spare = latest, result, spare, result
+            pilots = _mixed(latest, "unmixed", frame, box.padded(GRID), back=True)
+
+        box, polished = frame.around(radiometry.REACH), planes("polished", len(values), *frame.shape)
+        for noisy, start, pilot, plane, out in zip(mixed, first, earlier, latest, polished, strict=True):
+            polish((noisy, start, pilot), plane, spread, precision, self.polish, box, out)
+            mirror_around(out, box, radiometry.TARGET_REACH + 1)
+        box = box.padded(radiometry.TARGET_REACH + 1)
+        polished = _mixed(polished, "unmixed", frame, box, back=True)
+        for channel, plane in zip(self.channels, polished, strict=True):
+            convert(plane, channel.curve, False, box, plane)
+        return polished
 
 
 def _mixed(channels: Pixels, name: str, frame: Frame, box: Box, back: bool = False) -> Pixels:

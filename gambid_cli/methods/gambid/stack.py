@@ -18,7 +18,7 @@ from gambid_cli.methods.gambid.channels import LAST_MARGIN, Channel, common_grai
 from gambid_cli.methods.gambid.engine import JOINT_BYTES, Engine
 from gambid_cli.methods.gambid.pointwise import make_guide
 from gambid_cli.methods.gambid.weighting import Weighting, patch_taps, reach_of, weighted_mean
-from gambid_cli.methods.planes import boxes_of, copy_scaled, planes
+from gambid_cli.methods.planes import copy_scaled, frame_of, planes
 from gambid_cli.methods.radiometry import TARGET_REACH
 from gambid_cli.noise.laws import Variance
 
@@ -47,7 +47,7 @@ def gambid_stack(
     halo = halo_for(reach)
 
     def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
-        frame = boxes_of(tile, halo, origin, typical[0].shape)
+        frame = frame_of(tile, halo, origin, typical[0].shape)
         box = frame.around(engine.reach)
         grounds, guides = planes("grounds", *tile.shape), planes("guides", *tile.shape)
         noisy, mean = planes("noisy", *frame.shape), planes("ground", *tile.shape[1:])

@@ -9,7 +9,7 @@ from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.holes import mirror_into_holes
 from gambid_cli.methods.learned.inputs import STRIDE, network_inputs
 from gambid_cli.methods.learned.runtime import shipped_network
-from gambid_cli.methods.planes import Box, boxes_of, copy_scaled, planes
+from gambid_cli.methods.planes import Box, copy_scaled, frame_of, planes
 from gambid_cli.noise.laws import Variance
 from gambid_cli.noise.stabilise import Stabiliser
 
@@ -38,7 +38,7 @@ def learned(band: Band) -> TileFilter:
         return stabiliser.level_at(network(network_inputs(filled, noise, stabiliser)))
 
     def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
-        interior, scene = boxes_of(tile, _HALO, origin, band.shape)
+        interior, scene = frame_of(tile, _HALO, origin, band.shape)
         seen = interior.padded(_MARGIN)
         wider = seen.padded(2 * _HOLE_REACH)
         noisy, ground, estimate = (planes(name, *tile.shape) for name in ("noisy", "ground", "spare"))
