@@ -1,5 +1,7 @@
 """The failures that users see: one line with the cause and the way out."""
 
+import os
+
 
 class GambidError(ValueError):
     """Base of every expected failure."""
@@ -11,3 +13,17 @@ class UsageError(GambidError):
 
 class InputError(GambidError):
     """One input cannot be processed; others still can (exit code 1)."""
+
+
+def cause_of(error: Exception) -> str:
+    """Any failure as one line. Under GAMBID_TRACEBACK, one that we did not foresee is raised again."""
+    if isinstance(error, GambidError):
+        return str(error)
+    if os.environ.get("GAMBID_TRACEBACK"):
+        raise error
+    if isinstance(error, MemoryError):
+        return "out of memory; lower --memory or --threads"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    detail = " ".join(str(error).split())[:300]
+    return f"unexpected {type(error).__name__} ({detail}); set GAMBID_TRACEBACK=1 to see where, and report it"

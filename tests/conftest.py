@@ -5,6 +5,8 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+from gambid_cli.errors import cause_of
+
 # No deadline: an example that compiles a kernel takes seconds.
 settings.register_profile("gambid", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("gambid")
@@ -24,9 +26,16 @@ def real_data():
     return folder
 
 
+def _unless_unexpected(error):
+    if (cause := cause_of(error)).startswith("unexpected"):
+        raise error
+    return cause
+
+
 @pytest.fixture
-def gambid():
+def gambid(monkeypatch):
     """Run the command in this process, and let any unexpected exception fail the test."""
     from gambid_cli.commands.main import cli
 
+    monkeypatch.setattr("gambid_cli.commands.main.cause_of", _unless_unexpected)
     return lambda *args, **options: CliRunner().invoke(cli, list(map(str, args)), catch_exceptions=False, **options)

@@ -24,8 +24,14 @@ CLEAN = scene("dead-leaves", (52, 420), seed=2) / 128  # Wider than any kernel's
 @pytest.mark.parametrize("refine", ["none", "wiener"])
 @pytest.mark.parametrize(
     "noise",
-    [Variance(1.0), Variance(1 / 4, correlation=(0.3, 0.6)), Variance(0.1, 0, 0.05), Variance(0, 0.1, 0.01)],
-    ids=["one look", "correlated", "additive", "photons"],
+    [
+        Variance(1.0),
+        Variance(1 / 4, correlation=(0.3, 0.6)),
+        Variance(0.1, 0, 0.05, (0.4, 0.4)),
+        Variance(0, 0.1, 0.01),
+        Variance(0, 0, 0.1),
+    ],
+    ids=["one look", "correlated", "additive", "photons", "gaussian"],
 )
 def test_the_kernels_agree_with_the_pytorch_model(noise, refine):
     noisy = with_noise(CLEAN, noise)

@@ -88,15 +88,15 @@ def test_a_flood_and_a_ship_stay_in_their_own_dates(looks, correlation):
     assert results[2][inner].std() < 1.5 * alone[inner].std()
 
 
-@pytest.mark.parametrize(
-    ("looks", "correlation"),
-    [(1, 0.0), (4.4, 0.6), pytest.param(1, 0.35, marks=pytest.mark.xfail(strict=True, reason="the shore blurs: 1 dB"))],
-)
-def test_a_narrow_flood_keeps_its_level_up_to_its_shore(looks, correlation):
-    cleans, flood = np.ones((8, 128, 160)), np.s_[41:81, 27:67]
-    cleans[2][flood] = 0.1
+@pytest.mark.parametrize(("looks", "correlation"), [(1, 0.0), (1, 0.35), (4.4, 0.6)])
+def test_narrow_floods_keep_their_level_up_to_their_shores(looks, correlation):
+    """Nine of them, since at one look the speckle alone moves a single one's mean by 0.15 dB."""
+    cleans, flooded = np.ones((8, 272, 272)), np.zeros((272, 272), bool)
+    for row, col in np.ndindex(3, 3):
+        flooded[24 + 91 * row :, 25 + 91 * col :][:40, :40] = True
+    cleans[2][flooded] = 0.1
     results = stacked(speckled(cleans, looks, correlation), Variance(1 / looks, correlation=(correlation, correlation)))
-    assert max(shift_db(result[flood], clean[flood]) for result, clean in zip(results, cleans, strict=True)) < 0.5
+    assert max(shift_db(result[flooded], clean[flooded]) for result, clean in zip(results, cleans, strict=True)) < 0.5
 
 
 def test_a_date_borrows_nothing_from_the_nodata_of_others():

@@ -76,6 +76,31 @@ def test_a_snap_product_follows_its_new_name(gambid, tmp_path):
     assert (tmp_path / "other.dim").read_text() == '<DATA_FILE_PATH href="other.data/C11.hdr" />'
 
 
+def test_a_snap_description_is_guarded_like_the_pixels(gambid, tmp_path):
+    save_folder(tmp_path, "snap", two_classes(2, 4, SHAPE)[0])
+    output = tmp_path / "clean.dim"
+
+    def run(*flags):
+        return gambid("denoise", tmp_path / "scene.dim", "-o", output, *flags).stderr
+
+    output.write_text("mine")
+    assert "clean.dim: exists, and is not a result" in run()
+    run("--overwrite")
+    output.unlink()
+    assert "is missing" in run() and "method: gambid" in gambid("denoise", "--show-config", output).stdout
+    output.write_text("edited")
+    assert "has been edited" in run("--strength", 2) and output.read_text() == "edited"
+
+
+def test_elements_named_one_by_one_stay_a_matrix_that_can_be_evaluated(gambid, tmp_path):
+    noisy = two_classes(2, 4, SHAPE)[0]
+    folder = save_folder(tmp_path, "polsarpro", noisy)
+    gambid("denoise", *folder.glob("*.bin"), "-o", tmp_path / "clean")
+    assert_array_equal(load_folder(tmp_path / "clean"), gambid_cli.denoise(noisy, matrix=True))
+    rows = json.loads(gambid("evaluate", tmp_path / "clean", "--noisy", folder, "--format", "json").stdout)
+    assert rows[0]["band"] == "C11" and abs(rows[0]["bias_db"]) < 0.1
+
+
 def test_named_bands_are_a_matrix_too(gambid, tmp_path):
     noisy = two_classes(2, 4, SHAPE)[0]
     gambid("denoise", save_folder(tmp_path, "bare", noisy), "-o", tmp_path / "once.tif", "--method", "boxcar")
@@ -95,7 +120,7 @@ def test_reruns_keep_the_users_files_and_spare_an_edited_element(gambid, tmp_pat
     assert [run(), run()] == ["new", "up to date"]
     (out / "entropy.bin").write_text("mine")
     (out / "C22.bin").unlink()
-    assert run() == "an element is missing"
+    assert run() == "a file of it is missing"
     (noisy[3] * 2).tofile(folder / "C22.bin")
     assert run() == "the input has changed"
     assert run("--method", "boxcar") == "the settings have changed"
@@ -121,6 +146,8 @@ def test_a_matrix_that_gambid_did_not_make_is_kept(gambid, tmp_path):
         (lambda folder: (folder / "C33.bin").write_bytes(bytes(100)), "", "C33.bin: is too short"),
         (lambda folder: (folder / "config.txt").unlink(), "", "nor a config.txt"),
         (lambda folder: (folder / "T11.bin").touch(), "", "does not hold one"),
+        (lambda folder: (folder / "config.txt").write_text("Nrow 40 Ncol 80"), "", "longer than config.txt"),
+        (id, "--cog --dry-run", "which --cog would change"),
         (id, "--method lee", "use gambid or boxcar"),
         (id, "--out-unit db", "drop --out-unit"),
         (id, "--bands 1", "drop --bands"),

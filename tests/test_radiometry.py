@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+import gambid_cli
 from gambid_cli.noise.laws import Variance
+from gambid_cli.noise.scenes import scene
 from gambid_cli.noise.simulation import speckle
 from tests.filtering import filtered
 
@@ -68,3 +70,23 @@ def test_scatterers_keep_their_peaks_and_light_no_halo(denoise, looks, correlati
     for near, far in ((1, 1), (2, 3), (4, 8)):
         ring = (distance >= near) & (distance <= far) & (rows < 245) & (columns < 225)
         assert abs(decibels(result[ring].mean() / without[ring].mean())) < 0.5
+
+
+@pytest.mark.parametrize("method", ["gambid", "learned"])
+@pytest.mark.parametrize("correlation", [0, 0.6, 0.85])
+@pytest.mark.parametrize(
+    "noise",
+    [
+        {"noise": "ultrasound", "sigma": 3},
+        {"noise": "gaussian", "sigma": 60},
+        {"noise": "rician", "sigma": 40},
+        {"noise": "gamma-gaussian", "looks": 1, "sigma": 20},
+    ],
+    ids=lambda noise: noise["noise"],
+)
+def test_black_ground_under_heavy_noise_gives_no_wild_pixel(method, correlation, noise):
+    clean = np.maximum(scene("dead-leaves", 192, seed=3) - 100, 0.5)
+    noisy = gambid_cli.synthesize(clean, correlation=correlation, **noise)
+    errors = abs(gambid_cli.denoise(noisy, method=method, correlation=correlation, **noise) - clean)
+    assert errors.max() < abs(noisy - clean).max() * 1.1
+    assert np.mean(errors**2) < 0.6 * np.mean((noisy - clean) ** 2)

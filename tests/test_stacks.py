@@ -92,7 +92,7 @@ ODD_DATES = {
     "pixel size": lambda path, date: save(path, date, **UTM | {"transform": Affine(20, 0, 500000, 0, -20, 4000000)}),
     "size": lambda path, date: save(path, date[1:], **UTM),
     "number of bands": lambda path, date: save(path, np.array([date, date]), **UTM),
-    "unit is db": lambda path, date: save(path, 10 * np.log10(date), **UTM),
+    "its unit is db": lambda path, date: save(path, 10 * np.log10(date), **UTM),
     "unit is amplitude": lambda path, date: save(path, np.sqrt(date), units=["amplitude"], **UTM),
     "amplitude (from the values)": lambda path, date: save(path, np.sqrt(date), **UTM),
     "truncated": lambda path, date: path.write_bytes(path.read_bytes()[:20000]),
@@ -214,3 +214,65 @@ def test_real_stacks_predict_unseen_dates_better_than_one_date_does(real_data, f
     given, unseen = dates[::2], np.log(dates[1::2].mean(axis=0))
     together, alone = (gambid_cli.denoise(given, stack=stack, unit="intensity") for stack in (True, False))
     assert np.nanvar(np.log(together) - unseen) < np.nanvar(np.log(alone) - unseen)
+
+
+@pytest.mark.parametrize("odd", [np.sqrt, lambda date: np.uint16(500 * np.sqrt(date))], ids=["float", "counts"])
+def test_a_real_date_in_amplitude_is_refused(gambid, tmp_path, real_data, odd):
+    dates = [load(path) for path in sorted((real_data / "sar/stack_opera_california").glob("*.tif"))]
+    for at in range(0, 21, 4):
+        paths = save_dates(tmp_path, [odd(date) if date is dates[at] else date for date in dates])
+        assert f"{paths[at]}: other dates" in gambid("denoise", *paths, "--stack", "-o", f"{tmp_path}/out/").stderr
+
+
+def test_slices_of_air_do_not_outvote_the_body(tmp_path):
+    clean = np.zeros((12, 96, 96))
+    clean[4:8, 20:76, 20:76] = 150
+    noisy = gambid_cli.synthesize(clean, noise="rician", sigma=10)
+    assert (gambid_cli.denoise(noisy, volume=True) - clean)[4:8, 24:72, 24:72].std() < 3
+
+
+def test_the_pages_of_a_real_scan_share_one_law_and_keep_their_means(gambid, tmp_path, real_data):
+    scan = real_data / "medical/mri_dwi_lowsnr_14pages.tif"
+    pages = json.loads(gambid("denoise", scan, "-o", tmp_path / "out.tif", "--report", "-").stdout)["bands"]
+    assert {(page["unit"], page["noise"]["law"]) for page in pages} == {("unknown", "gaussian")}
+    assert_allclose(tifffile.imread(tmp_path / "out.tif").mean((1, 2)), tifffile.imread(scan).mean((1, 2)), rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(96, 96), (10, 96, 96)], ids=["in every date", "differing"])
+def test_scattered_nodata_costs_a_stack_little(shape):
+    dates = noisy_dates(10)
+    holes = np.broadcast_to(np.random.default_rng(0).random(shape) < 0.01, dates.shape)
+    whole, holed = (gambid_cli.denoise(each, stack=True)[4] for each in (dates, np.where(holes, np.nan, dates)))
+    assert error_db(holed[~holes[4]], CLEAN[~holes[4]]) < error_db(whole) + 1
+
+
+@pytest.mark.parametrize("missing", [np.s_[:, 40:], np.s_[:]], ids=["half", "all"])
+@pytest.mark.parametrize("stack", [False, True])
+def test_a_missing_channel_does_not_harm_the_other(stack, missing):
+    dates = noisy_dates(12).reshape(6, 2, 96, 96)[: 6 if stack else 1]
+    dates[0, 1][missing] = np.nan
+    options = {"stack": stack, "unit": "intensity"}
+    joint, apart = (gambid_cli.denoise(dates, joint=joint, **options)[0, 0] for joint in (True, False))
+    assert error_db(joint[:, 48:], CLEAN[:, 48:]) < error_db(apart[:, 48:], CLEAN[:, 48:]) + 0.05
+    assert_allclose(gambid_cli.denoise(dates, joint=True, tile=32, **options)[0, 0], joint, rtol=1e-4)
+
+
+@pytest.mark.parametrize("joint", [False, True])
+def test_files_named_for_polarisations_are_channels(gambid, tmp_path, joint):
+    dates = noisy_dates(6).reshape(3, 2, 96, 96) / np.float32([5, 1])[:, None, None]
+    paths = [
+        save(tmp_path / f"{day}_{name}.tif", dates[day, n]) for day in range(3) for n, name in enumerate(["VH", "VV"])
+    ]
+    flags = "--stack", "--unit", "intensity", *["--joint"] * joint
+    gambid("denoise", *paths, *flags, "--only", paths[3], "-o", tmp_path / "out.tif")
+    expected = gambid_cli.denoise(dates, stack=True, joint=joint, unit="intensity")
+    assert_array_equal(load(tmp_path / "out.tif"), expected[1, 1])
+    result = gambid("denoise", *paths[1:], *flags, "-o", f"{tmp_path}/all/")
+    assert result.exit_code == joint and ("0_VV.tif: --joint finds no file" in result.stderr) == joint
+
+
+@pytest.mark.parametrize("inputs", ["dates", "dates/*.tif"])
+def test_a_date_that_a_folder_or_glob_gives_is_never_overwritten(gambid, tmp_path, inputs):
+    paths = save_dates(tmp_path / "dates", noisy_dates(3))
+    result = gambid("denoise", tmp_path / inputs, "--stack", "--only", paths[0], "-o", paths[1], "--overwrite")
+    assert result.exit_code == 2 and "would overwrite the input" in result.stderr

@@ -12,14 +12,14 @@ from numpy.random import Generator
 from gambid_cli.methods.gambid import recipe
 from gambid_cli.methods.gambid.polish import FILTERS
 from gambid_cli.noise.laws import Variance
-from gambid_cli.noise.simulation import speckle
+from gambid_cli.noise.simulation import Simulation, add_noise, speckle
 from training import scenes
 from training.engine_model import estimates
 
 CROP, CROPS, NOISES_A_STEP = 48, 3, 2
 LOOKS = (1, 1, 1, 2, 4, 4, 4, 4, 10, 10, 30, 150)
 KINDS = {scenes.photograph: 0.5, scenes.collage: 0.22, scenes.pattern: 0.08, scenes.terrain: 0.17, scenes.flat: 0.03}
-PHOTON_SHARE = 0.17
+PHOTON_SHARE = 0.18
 RATES = {"polish-look": 0.008, "polish-spread": 0.0015}
 
 
@@ -47,15 +47,26 @@ def first_guess(rng: Generator) -> dict[str, torch.Tensor]:
     return {name: torch.tensor(values, requires_grad=True) for name, values in guess.items()}
 
 
+def _correlation(rng: Generator, white_share: float) -> tuple[float, float]:
+    typical = rng.choice([0, rng.uniform(0.1, 0.8)], p=[white_share, 1 - white_share])
+    down, across = np.minimum(typical * rng.uniform(0.8, 1.2, 2), 0.88).tolist()
+    return down, across
+
+
+def _normal(rng: Generator, correlation: tuple[float, float]) -> np.ndarray:
+    simulation = Simulation("gaussian", sigma=1.0, correlation=correlation)
+    return add_noise(np.zeros((scenes.SIDE, scenes.SIDE), np.float32), simulation, int(rng.integers(2**31)))
+
+
 def _random_noise(rng: Generator, looks: float) -> tuple[Variance, np.ndarray]:
-    """A law, and fields of its speckle and of its additive noise."""
-    typical = rng.choice([0, rng.uniform(0.1, 0.75)], p=[0.45, 0.55])
-    down, across = np.minimum(typical * rng.uniform(0.8, 1.2, 2), 0.8).tolist()
-    additive = rng.choice([0, rng.uniform(0.15, 0.97)], p=[0.78, 0.22]) if looks > 1 else 0
-    noise = Variance((1 - additive) / looks, 0, additive / looks, (down, across))
-    shape, (first_seed, second_seed) = (scenes.SIDE, scenes.SIDE), rng.integers(2**31, size=2).tolist()
-    gaussian = (speckle(shape, 100, noise.correlation, second_seed) - 1) * 10 if additive else np.zeros(shape)
-    return noise, np.float32([speckle(shape, noise.looks, noise.correlation, first_seed), gaussian])
+    """A law, and fields of its speckle and of its additive noise. Beside speckle, that is white."""
+    correlation = _correlation(rng, 0.45)
+    additive = rng.choice([0, rng.uniform(0.1, 0.9), 1], p=[0.7, 0.22, 0.08]) if looks > 1 else 0
+    noise = Variance((1 - additive) / looks, 0, additive / looks, correlation)
+    if additive == 1:
+        return noise, np.float32([np.ones((scenes.SIDE, scenes.SIDE)), _normal(rng, correlation)])
+    field = speckle((scenes.SIDE, scenes.SIDE), noise.looks, correlation, int(rng.integers(2**31)))
+    return noise, np.float32([field, _normal(rng, (0, 0))])
 
 
 def _crop(rng: Generator, image: np.ndarray) -> np.ndarray:
@@ -65,7 +76,7 @@ def _crop(rng: Generator, image: np.ndarray) -> np.ndarray:
 
 def _speckled(rng: Generator, grounds: list[tuple[np.ndarray, bool]], noise: Variance, fields: np.ndarray) -> Example:
     ground, is_radar = grounds[rng.integers(len(grounds))]
-    power = 0.0 if is_radar else 1.0 if rng.random() < (0.8 if noise.constant else 0.3 * (noise.looks > 2)) else 0.5
+    power = 0.0 if is_radar else 1.0 if rng.random() < (0.85 if noise.constant else 0.3 * (noise.looks > 2)) else 0.5
     clean = np.rot90(_crop(rng, ground), rng.integers(4)) ** (0.5 if power == 1 else 1)
     multiplied, added = _crop(rng, fields)
     return Example(clean, clean * multiplied + added * noise.constant**0.5, power)
@@ -73,7 +84,10 @@ def _speckled(rng: Generator, grounds: list[tuple[np.ndarray, bool]], noise: Var
 
 def _counted(rng: Generator, specimens: list[np.ndarray], noise: Variance) -> Example:
     clean = np.rot90(_crop(rng, specimens[rng.integers(len(specimens))]), rng.integers(4))
-    noisy = noise.gain * rng.poisson(clean / noise.gain) + rng.normal(0, noise.constant**0.5, clean.shape)
+    if any(noise.correlation):  # As in ultrasound.
+        noisy = clean + np.sqrt(noise.at(clean)) * _crop(rng, _normal(rng, noise.correlation))
+    else:
+        noisy = noise.gain * rng.poisson(clean / noise.gain) + rng.normal(0, noise.constant**0.5, clean.shape)
     return Example(clean, np.float32(noisy), 1.0)
 
 
@@ -104,7 +118,7 @@ def fit(steps: int, scene_count: int, seed: int) -> dict[str, torch.Tensor]:
     def draw() -> tuple[Variance, list[Example]]:
         if rng.random() < PHOTON_SHARE:
             gain = 1 / scenes.log_uniform(rng, 1, 100)
-            noise = Variance(gain=gain, constant=rng.choice([0, rng.uniform(0, 0.5)]) * gain)
+            noise = Variance(0, gain, rng.choice([0, rng.uniform(0, 0.5)]) * gain, _correlation(rng, 0.75))
             return noise, [_counted(rng, specimens, noise) for _ in range(CROPS)]
         noise, fields = noises[rng.integers(len(noises))]
         return noise, [_speckled(rng, grounds, noise, fields) for _ in range(CROPS)]

@@ -11,12 +11,23 @@ from torch import Tensor
 from torch.nn import functional
 
 from gambid_cli.methods.gambid import recipe
-from gambid_cli.methods.gambid.pointwise import OVERSHOOT
+from gambid_cli.methods.gambid.pointwise import LEEWAY, OVERSHOOT
 from gambid_cli.methods.gambid.polish import LARGEST_GAP, LARGEST_SLOPE, SCALES, Polish
 from gambid_cli.methods.gambid.recipe import Grain, Softening
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import patch_taps
-from gambid_cli.methods.gambid.wiener import KEEP_FIRST, KEEP_LATEST, NEAR, OWN, PRECISION, TRUST, VARIANCE, Pass
+from gambid_cli.methods.gambid.wiener import (
+    KEEP_FIRST,
+    KEEP_LATEST,
+    MOST_DETAIL,
+    MOST_TRUST,
+    NEAR,
+    OWN,
+    PRECISION,
+    TRUST,
+    VARIANCE,
+    Pass,
+)
 from gambid_cli.methods.radiometry import law_of
 from gambid_cli.methods.table import METHODS
 from gambid_cli.noise.laws import Variance
@@ -36,7 +47,8 @@ def estimates(noisy: Tensor, noise: Variance, constants: Mapping[str, Tensor]) -
         earlier, latest = latest, _wiener_pass(softened, latest, first, spread, rule)
         results.append(_unstabilised(latest, noise))
     polished = _polished((softened, first, earlier), latest, spread, recipe.polish_of(constants, grain, torch))
-    return [*results, _unstabilised(polished, noise)]
+    low, high = torch.stack([_stabilised(noisy, noise), first]).detach().aminmax(dim=0)
+    return [*results, _unstabilised(polished.clamp(low - LEEWAY, high + LEEWAY), noise)]
 
 
 def _photon_shift(noise: Variance) -> float:
@@ -46,6 +58,8 @@ def _photon_shift(noise: Variance) -> float:
 def _stabilised(values: Tensor, noise: Variance) -> Tensor:
     if noise.gain:
         return 2 * ((values + _photon_shift(noise)).clamp_min(1e-9) / noise.gain).sqrt()
+    if not noise.speckle:
+        return values / noise.constant**0.5
     if not noise.constant:
         return (2 * values).log() * noise.looks**0.5
     knee = (noise.constant * noise.looks) ** 0.5
@@ -55,6 +69,8 @@ def _stabilised(values: Tensor, noise: Variance) -> Tensor:
 def _unstabilised(values: Tensor, noise: Variance) -> Tensor:
     if noise.gain:
         return noise.gain * (values / 2).relu().square() - _photon_shift(noise)
+    if not noise.speckle:
+        return values * noise.constant**0.5
     far = (values * noise.speckle**0.5).exp()
     return (far - noise.constant * noise.looks / far) / 2
 
@@ -130,7 +146,7 @@ def _wiener_pass(noisy: Tensor, latest: Tensor, first: Tensor, spread: Tensor, r
     three = torch.stack([spectra(noisy), spectra(latest), spectra(first)])
     own, near = torch.tensordot(torch.stack([*rule.own_mix, *rule.near_mix]).float().view(2, 3), three, 1).square()
     near = near * table[PRECISION]
-    detail = (near.mean(1, keepdim=True) + 0.02).log() / 2 + 1
+    detail = ((near.mean(1, keepdim=True) + 0.02).log() / 2 + 1).clamp_max(MOST_DETAIL)
     centres = slice(size // 2, 1 - size // 2, stride)
     doubt = _mirrored(spread, margin)[:, centres, centres].flatten(1)[:, None].log() + 1.5
     signal = own * table[OWN] + (torch.from_numpy(np.kron(is_near, is_near)) * table[NEAR]) @ near
@@ -140,7 +156,9 @@ def _wiener_pass(noisy: Tensor, latest: Tensor, first: Tensor, spread: Tensor, r
     traits = torch.cat([torch.ones_like(doubt), doubt, detail], 1)
     trust, keep, keep_first = (table[at : at + 3, :, 0].T @ traits for at in (TRUST, KEEP_LATEST, KEEP_FIRST))
     observed, pilot, start = three
-    result = torch.lerp(torch.lerp(pilot, observed, trust), keep * pilot + keep_first * start, shrinkage)
+    result = torch.lerp(
+        torch.lerp(pilot, observed, trust.clamp(0, MOST_TRUST)), keep * pilot + keep_first * start, shrinkage
+    )
     mean = pilot[:, :1] + rule.mean_share * (observed[:, :1] - pilot[:, :1])
     weights = torch.outer(rule.taper, rule.taper).float().view(-1, 1)
     weights = weights / (rule.least_residue + table[VARIANCE].T @ gain.square())

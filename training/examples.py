@@ -24,6 +24,7 @@ SHARES: dict[Painter, float] = {
     scenes.flat: 0.02,
 }
 FIELD_SHAPE = (160, 160)
+EXTRAS = (scenes.flat, scenes.flat, scenes.fibres)
 
 
 class Examples:
@@ -34,14 +35,15 @@ class Examples:
         self.scenes = [_scene(rng, painters[at]) for at in rng.choice(len(painters), size, p=list(SHARES.values()))]
         self.speckle = [_speckle(rng) for _ in range(size)]
         self.normal = [_normal(rng) for _ in range(size // 4 + 1)]
+        self.extras = [np.float32([paint(rng)]) for _ in range(size // 40 + 1) for paint in EXTRAS]
 
-    def batch(self, rng: Generator, count: int, side: int) -> dict[str, np.ndarray]:
-        """The network's inputs, and under "clean" what it should give."""
-        examples = [self._example(rng, side) for _ in range(count)]
+    def batch(self, rng: Generator, count: int, side: int, extras: int = 0) -> dict[str, np.ndarray]:
+        """The network's inputs, and under "clean" what it should give. `extras` of them are flat or microscopic."""
+        examples = [self._example(rng, side, self.extras if at < extras else self.scenes) for at in range(count)]
         return {name: np.stack([example[name] for example in examples]) for name in examples[0]}
 
-    def _example(self, rng: Generator, side: int) -> dict[str, np.ndarray]:
-        layers = _crop(rng, self.scenes[rng.integers(len(self.scenes))], side)
+    def _example(self, rng: Generator, side: int, bank: list[np.ndarray]) -> dict[str, np.ndarray]:
+        layers = _crop(rng, bank[rng.integers(len(bank))], side)
         layers = layers.swapaxes(1, 2) if rng.random() < 0.5 else layers
         layers = layers / layers[0].mean()
         clean, noisy, noise = (self._speckled if rng.random() < 0.8 else self._counted)(rng, layers)

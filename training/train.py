@@ -61,7 +61,9 @@ def train(checkpoint: Path, steps: int, examples: Examples, seed: int) -> None:
         left = 1 - step / steps
         # Larger crops at the end teach what the borders of small ones hide.
         count, side = (16, 64) if left > 0.15 else (8, 96)
-        arrays = examples.batch(np.random.default_rng([seed, step]), count, side)
+        # More flat ground at the end takes out the last traces of invented structure.
+        extras = count // 8 if left < 0.35 else 0
+        arrays = examples.batch(np.random.default_rng([seed, step]), count, side, extras)
         batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
         pace = min((step + 1) / WARM_UP, 1, (PLATEAU / (step + 1)) ** 0.5) * min(1, left / COOL_DOWN)
         losses.append(_learn(network, optimisers, batch, pace))

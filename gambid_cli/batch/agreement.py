@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from gambid_cli.batch.inspection import FROM_THE_VALUES, Inspection, inspect, inspect_as
+from gambid_cli.batch.inspection import FROM_THE_VALUES, Inspection, inspect, inspect_as, inspect_pooled
 from gambid_cli.errors import InputError
 from gambid_cli.methods.base import Band
 from gambid_cli.noise.options import NoiseOptions
@@ -17,25 +17,30 @@ from gambid_cli.rasters.source import Source
 Item = TypeVar("Item", bound=Hashable)
 
 _WAY_OUT = "leave it out, or"
+# Amplitude taken for intensity has half the contrast, and another level. Weather moves only the level.
+_ODD_CONTRAST, _ODD_LEVEL, _ABSURD_LEVEL = 1.6, 1.4, 100
 
 
 def inspect_dates(sources: Sequence[Source], options: NoiseOptions) -> list[list[Inspection]]:
     """Each date's layers. A date that is unlike most others is refused by name."""
-    _check_alike(sources, lambda one, other: one.grid.difference(other.grid), "resample it to their grid with gdalwarp")
+    check_grids(sources)
     _check_alike(sources, _band_difference, "choose the same bands in all with --bands")
     files = [inspect(source, options, keep_samples=False) for source in sources]
     bands = [_in_one_unit(dates, options) for dates in zip(*files, strict=True)]
     return [list(layers) for layers in zip(*bands, strict=True)]
 
 
-def in_commonest_unit(files: Sequence[Sequence[Inspection]], options: NoiseOptions) -> list[list[Inspection]]:
-    """One slice may be too small to show the unit, so all take the one that most of them show."""
-    unit = _commonest([layer.unit for layers in files for layer in layers if not layer.copied] or ["unknown"])
+def check_grids(sources: Sequence[Source]) -> None:
+    _check_alike(sources, lambda one, other: one.grid.difference(other.grid), "resample it to their grid with gdalwarp")
 
-    def in_unit(layer: Inspection) -> Inspection:
-        return layer if layer.copied or layer.unit == unit else inspect_as(layer, options, unit, "like most slices")
 
-    return [list(map(in_unit, layers)) for layers in files]
+def in_agreement(slices: Sequence[Inspection], options: NoiseOptions) -> Sequence[Inspection]:
+    """One slice may hold too little to show the unit or the law. If they disagree, all are judged as one."""
+    pictures = [each for each in slices if each.noise]
+    if len({(each.unit, each.noise.law) for each in pictures if each.noise}) <= 1:
+        return slices
+    pooled = {each.key: each for each in inspect_pooled(pictures, options)}
+    return [pooled.get(each.key, each) for each in slices]
 
 
 def with_typical_noise(dates: Sequence[Inspection]) -> list[Inspection]:
@@ -81,19 +86,31 @@ def _in_one_unit(dates: Sequence[Inspection], options: NoiseOptions) -> list[Ins
     if not shown:
         return list(dates)
     unit = _commonest(date.reading.stored_unit for date in shown)
-    level = np.median([date.reading.level for date in shown if date.reading.stored_unit == unit])
+    typical = np.median([_traits(date) for date in shown if date.reading.stored_unit == unit], axis=0)
 
     def in_unit(date: Inspection) -> Inspection:
-        if date.copied or date.reading.stored_unit == unit:
+        own = date.reading.stored_unit
+        is_guess = own == "unknown" or date.why == FROM_THE_VALUES
+        if date.copied or (own == unit and not is_guess):
             return date
-        alike = inspect_as(date, options, unit, "like the other dates")
-        # The values of a small image can mislead. Then its level fits the others' better in their unit.
-        fits = abs(np.log(alike.reading.level / level)) < abs(np.log(date.reading.level / level))
-        if date.unit == "unknown" or (date.why == FROM_THE_VALUES and fits and "db" not in (unit, date.unit)):
-            return alike
+        # The values of a small image can mislead, so its level and its contrast have the last word.
+        if is_guess and (own in (unit, "unknown") or "db" not in (own, unit)):
+            alike = date if own == unit else inspect_as(date, options, unit, "like the other dates")
+            level, contrast = np.exp(abs(_traits(alike) - typical))
+            is_odd = contrast > _ODD_CONTRAST and (level > _ODD_LEVEL or own not in (unit, "unknown"))
+            if not is_odd and level < _ABSURD_LEVEL:
+                return alike
+        found = "not theirs, by its level and noise" if own in (unit, "unknown") else f"{own} ({date.why})"
         raise InputError(
-            f"{date.reading.source.path}: its unit is {date.reading.stored_unit} ({date.why}), and that of other "
-            f"dates is {unit}; {_WAY_OUT} convert it, or pass --unit if they are alike"
+            f"{date.reading.source.path}: other dates are in {unit}, and its unit is {found}; "
+            f"{_WAY_OUT} convert it, or pass --unit if they are alike"
         )
 
     return list(map(in_unit, dates))
+
+
+def _traits(date: Inspection) -> np.ndarray:
+    """The logarithms of its level, and of its noise's deviation over that level."""
+    level = date.reading.level
+    variance = date.noise.variance.at(level) if date.noise else 0
+    return np.log([level, max(variance / level**2, 1e-12) ** 0.5])

@@ -1,7 +1,6 @@
 """Carrying out one task, a file or a stack, wherever it runs. However it fails, it fails alone."""
 
 import math
-import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -11,7 +10,7 @@ from pathlib import Path
 from gambid_cli.batch.jobs import Job, Outcome, Task
 from gambid_cli.batch.records import Record, records_of, why_due
 from gambid_cli.batch.resources import Resources
-from gambid_cli.errors import GambidError, UsageError
+from gambid_cli.errors import UsageError, cause_of
 from gambid_cli.rasters.source import gdal_session, open_raster
 
 TOO_LARGE = Outcome("deferred")
@@ -37,9 +36,7 @@ def attempt(
     except UsageError as error:
         outcomes = [Outcome("failed", str(error), is_usage_error=True)] * len(task)
     except Exception as error:
-        if os.environ.get("GAMBID_TRACEBACK") and not isinstance(error, GambidError):
-            raise
-        outcomes = failure(task, _cause(error))
+        outcomes = failure(task, cause_of(error))
     seconds = (time.perf_counter() - start) / max(sum(outcome.status != "skipped" for outcome in outcomes), 1)
     return [outcome if outcome is TOO_LARGE else replace(outcome, seconds=seconds) for outcome in outcomes]
 
@@ -91,14 +88,3 @@ def _state(path: Path) -> tuple[int, ...] | None:
     except OSError:
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, GambidError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "out of memory; lower --memory or --threads"
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    detail = " ".join(str(error).split())[:300]
-    return f"unexpected {type(error).__name__} ({detail}); set GAMBID_TRACEBACK=1 to see where, and report it"

@@ -18,10 +18,9 @@ from gambid_cli.batch.records import Record, as_tags
 from gambid_cli.batch.resources import Resources
 from gambid_cli.batch.seal import is_intact, seal
 from gambid_cli.batch.tiles import Tile
-from gambid_cli.rasters.blueprints import blueprint_like
 from gambid_cli.rasters.options import Window
 from gambid_cli.rasters.reading import FLOOR_DB
-from gambid_cli.rasters.sink import ResultSink, create_like
+from gambid_cli.rasters.sink import ResultSink, checked_plan, create_like
 from gambid_cli.rasters.source import Source
 from gambid_cli.rasters.staging import staged
 
@@ -38,7 +37,7 @@ def describe_files(jobs: Sequence[Job], sources: Mapping[str, Source]) -> list[O
     outcomes = []
     for job, found in zip(jobs, _plan(jobs, sources)[0], strict=True):
         readings = [each.reading for each in found]
-        blueprint_like(sources[job.source], job.output, readings, job.settings.write)  # It may refuse.
+        checked_plan(sources[job.source], job.output, readings, job.settings.write)
         summary = _summary(found, [each.describe() for each in found])
         outcomes.append(Outcome("planned", bands=list(map(_entry, found)), summary=summary))
     return outcomes
@@ -61,6 +60,8 @@ def denoise_files(
     sinks: dict[Source, ResultSink] = {}
 
     def store(layer: Inspection, tile: Tile, result: Filtered) -> None:
+        if layer.reading.source not in sinks:  # A joint polarisation that is up to date.
+            return
         if layer.key in previews:
             previews[layer.key].add(tile.origin, result.before, result.after)
         sinks[layer.reading.source].write(layer.layer, Window(*tile), result.after)
@@ -123,13 +124,16 @@ def _measures(layer: Inspection, balance: Balance | None, sink: ResultSink) -> d
         "bias_db": balance.shift_db(2 if is_magnitude else 1) if balance and not is_signed else None,
         "valid_share": balance and balance.valid / math.prod(layer.shape),
         "floored": sink.floored[layer.layer],
+        "clipped": sink.clipped[layer.layer],
     }
 
 
 def _in_words(entry: dict[str, Any]) -> str:
     shift = "" if entry["bias_db"] is None else f", mean {entry['bias_db']:+z.2f} dB"
     floor = f", {entry['floored']} pixels at the floor of {FLOOR_DB} dB from the median" if entry["floored"] else ""
-    return shift + floor
+    return (
+        shift + floor + f", but --dtype clipped {entry['clipped']} pixels or rounded them to 0" * bool(entry["clipped"])
+    )
 
 
 def _summary(found: Sequence[Inspection], texts: Sequence[str]) -> str:

@@ -60,8 +60,8 @@ class Evaluation:
             raise UsageError(f"no image to score in {', '.join(request.results)}")
         self._references = Counterparts(request.reference, "--reference") if request.reference else None
         self._inputs = Counterparts(request.noisy, "--noisy") if request.noisy else None
-        self._scales: dict[tuple[str, Layer, str], Scale] = {}
-        self._noisy: dict[tuple[str, Layer], _Noisy] = {}
+        self._scales: dict[tuple[str, Layer, str | None, str], Scale] = {}
+        self._noisy: dict[tuple[str, Layer, str | None], _Noisy] = {}
         self.rows: list[dict[str, Any]] = []
         self.panels: list[list[Panel]] = []
 
@@ -109,8 +109,13 @@ class Evaluation:
                 "method": recorded(result, SETTINGS_TAG, "method"),
                 "reference": reference.path if reference else None,
                 "noisy": noisy.path if noisy else None,
-                "group": os.path.dirname(path) or ".",
+                "group": self._group_of(path),
             }
+
+    def _group_of(self, path: str) -> str:
+        """Of several folders that were named, the one that holds the result at any depth. Else its own folder."""
+        folders = [name.rstrip("/") for name in self._request.results if path.startswith(name.rstrip("/") + "/")]
+        return max(folders, key=len) if folders and len(self._request.results) > 1 else os.path.dirname(path) or "."
 
     def _score(
         self,
@@ -157,7 +162,7 @@ class Evaluation:
         if band.key not in self._noisy:
             for each in inspect(band.source):
                 speckle = bool(each.noise and each.noise.is_speckle)
-                key = band.source.path, each.layer
+                key = band.source.path, each.layer, band.calibrate
                 self._noisy[key] = _Noisy(each.reading.stored_unit, each.reading.has_fill, speckle)
         found = self._noisy[band.key]
         if found.survey is None:

@@ -1,17 +1,18 @@
 """Which layers are filtered together: channels, the elements of a matrix, and dates or slices."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from rasterio.enums import ColorInterp
 
-from gambid_cli.batch.agreement import in_commonest_unit, inspect_dates, with_typical_noise
+from gambid_cli.batch.agreement import check_grids, in_agreement, inspect_dates, with_typical_noise
 from gambid_cli.batch.inspection import Inspection, inspect
 from gambid_cli.batch.settings import Settings
 from gambid_cli.errors import InputError
 from gambid_cli.methods.table import METHODS
+from gambid_cli.rasters.labels import polarisation_of, without_polarisation
 from gambid_cli.rasters.source import Source
 
 MOST_CHANNELS = 16
@@ -19,13 +20,15 @@ STACK_NEIGHBOURS, VOLUME_NEIGHBOURS = 24, 4
 _DATES_AT_ONCE, _SLICES_AT_ONCE = 32, 16
 
 Channels = Sequence[Inspection]
+Run = Sequence[Channels]
+"""The dates of a stack, or the slices of a volume."""
 
 
 @dataclass(frozen=True)
 class Group:
     kind: str
     """A key of `Method.together`, or "alone"."""
-    dates: Sequence[Channels]
+    dates: Run
     lenders: Mapping[int, Sequence[int]] = field(default_factory=lambda: {0: ()})
     """Each date that is to be filtered, with those that it may borrow from."""
 
@@ -49,31 +52,19 @@ def plan_groups(
     sources: Sequence[Source], wanted: Sequence[Source], settings: Settings
 ) -> tuple[list[list[Inspection]], list[Group]]:
     """Inspect one image, or one a date or slice. Gives the layers of each `wanted` one, and the groups to filter."""
-    if settings.stack:
-        files = inspect_dates(sources, settings.noise)
-    else:
-        files = [inspect(source, settings.noise, keep_samples=len(sources) == 1) for source in sources]
-    if settings.volume:
-        files = in_commonest_unit(files, settings.noise)
-    groups = _groups(files, settings, set(wanted))
-    grouped = {layer.key: replace(layer, notes=layer.notes + group.notes) for group in groups for layer in group.wanted}
-    layers = dict(zip(sources, files, strict=True))
-    return [[grouped.get(layer.key, layer) for layer in layers[source]] for source in wanted], groups
-
-
-def _groups(files: Sequence[Sequence[Inspection]], settings: Settings, wanted: Collection[Source]) -> list[Group]:
-    source = files[0][0].reading.source
-    if source.matrix_size:
-        return list(_matrix(source, files[0], settings))
+    source = sources[0]
     joint = settings.joint or (settings.joint is None and _is_colour_picture(source, settings))
-    runs: Iterable[Sequence[Channels]]
-    if settings.stack or len(files) > 1:
-        runs = [files]
-    elif settings.volume:
-        runs = _volumes(source, files[0], joint)
-    else:
-        runs = ([channels] for channels in _images(source, files[0], joint))
-    return [group for run in runs for series in _series(run, joint) for group in _parts(series, settings, wanted)]
+    if source.matrix_size:
+        layers = inspect(source, settings.noise)
+        return [layers], list(_matrix(source, layers, settings))
+    runs = list(_stacks(sources, settings, joint) if settings.stack else _volumes(sources, settings, joint))
+    found = {layer.key: layer for run in runs for image in run for layer in image}
+    if not (settings.stack or settings.volume):
+        runs = [[image] for run in runs for image in run]
+    chosen = set(wanted)
+    groups = [group for run in runs for series in _series(run, joint, chosen) for group in _parts(*series, settings)]
+    found |= {layer.key: replace(layer, notes=layer.notes + group.notes) for group in groups for layer in group.wanted}
+    return [[found[source, layer] for layer in source.layers] for source in wanted], groups
 
 
 def nearest(date: int, count: int, neighbours: int) -> list[int]:
@@ -102,47 +93,66 @@ def _matrix(source: Source, elements: Sequence[Inspection], settings: Settings) 
         yield Group("matrix", [elements])
 
 
-def _by_page(layers: Sequence[Inspection]) -> dict[int, list[Inspection]]:
-    return {page: list(bands) for page, bands in groupby(layers, lambda each: each.layer.page)}
+def _stacks(sources: Sequence[Source], settings: Settings, joint: bool) -> list[Run]:
+    """Files that are named for different polarisations are different channels, not dates of each other."""
+    named: dict[str | None, list[Source]] = {}
+    for source in sources:
+        named.setdefault(polarisation_of(source.path) if len(source.layers) == 1 else None, []).append(source)
+    stacks: list[Run] = [inspect_dates(dates, settings.noise) for dates in named.values()]
+    if not joint or len(stacks) == 1:
+        return stacks
+    check_grids(sources)
+    dates: dict[str, list[Inspection | None]] = {}
+    for number, stack in enumerate(stacks):
+        for layer, *_ in stack:
+            dates.setdefault(without_polarisation(layer.key[0].path), [None] * len(stacks))[number] = layer
+    for channels in dates.values():
+        if None in channels:
+            path = next(layer.key[0].path for layer in channels if layer)
+            raise InputError(f"{path}: --joint finds no file of that name for another polarisation; leave it out")
+    return [[[layer for layer in channels if layer] for channels in dates.values()]]
 
 
-def _images(source: Source, layers: Sequence[Inspection], joint: bool) -> Iterator[Channels]:
-    """Each page's bands. ImageJ and OME keep an image's channels on several pages."""
-    pages = _by_page(layers)
-    if joint and source.book:
-        slices = (channels for volume in source.book.volumes for channels in volume)
-        yield from ([layer for page in channels for layer in pages[page]] for channels in slices)
-    else:
-        yield from pages.values()
+def _volumes(sources: Sequence[Source], settings: Settings, joint: bool) -> Iterator[Run]:
+    """Runs of slices, which agree on their unit and law. An ordinary image is a run of one."""
+    files = [inspect(source, settings.noise, keep_samples=len(sources) == 1) for source in sources]
+    pages = {page: list(bands) for page, bands in groupby(files[0], lambda each: each.layer.page)}
+    runs: list[Run] = [files]
+    if len(pages) > 1 and (book := sources[0].book):  # ImageJ and OME keep an image's channels on several pages.
+        runs = [[[layer for page in image for layer in pages[page]] for image in volume] for volume in book.volumes]
+    elif settings.volume and len(files) == 1 and not joint:  # GDAL's tools keep the slices of a volume as bands.
+        runs = [[[layer] for layer in files[0]]]
+    for run in runs:
+        yield list(zip(*(in_agreement(slices, settings.noise) for slices in zip(*run, strict=True)), strict=True))
 
 
-def _volumes(source: Source, layers: Sequence[Inspection], joint: bool) -> Iterator[list[Channels]]:
-    pages = _by_page(layers)
-    if source.book and len(pages) > 1:
-        for volume in source.book.volumes:
-            yield [[layer for page in channels for layer in pages[page]] for channels in volume]
-    else:  # GDAL's tools keep the slices of a volume as bands.
-        yield [layers] if joint else [[layer] for layer in layers]
+def _series(run: Run, joint: bool, wanted: Collection[Source]) -> Iterator[tuple[Run, list[int]]]:
+    """Split a run by channel, and say which images of each part are to be filtered.
+
+    An image that lacks one of the joint channels has each of the others filtered by itself.
+    """
+    present = [{number for number, layer in enumerate(image) if not layer.copied} for image in run]
+    channels = sorted(set.union(*present))
+    count = math.ceil(len(channels) / MOST_CHANNELS) if joint else len(channels)
+    for part in range(count):
+        together = channels[part * len(channels) // count : (part + 1) * len(channels) // count]
+        for numbers in [together, *([number] for number in together if len(together) > 1)]:
+            members = [at for at, has in enumerate(present) if has.issuperset(numbers)]
+            due = [
+                index
+                for index, at in enumerate(members)
+                if (numbers is together or not present[at].issuperset(together))
+                and any(run[at][number].key[0] in wanted for number in numbers)
+            ]
+            if due:
+                yield [[run[at][number] for number in numbers] for at in members], due
 
 
-def _series(run: Sequence[Channels], joint: bool) -> Iterator[list[Channels]]:
-    """Split a run of images by channel. An image whose channels are not all there joins those that lack the same."""
-    alike: dict[tuple[int, ...], list[Channels]] = {}
-    for image in run:
-        present = [number for number, layer in enumerate(image) if not layer.copied]
-        count = math.ceil(len(present) / MOST_CHANNELS) if joint else len(present)
-        for part in range(count):
-            numbers = tuple(present[part * len(present) // count : (part + 1) * len(present) // count])
-            alike.setdefault(numbers, []).append([image[number] for number in numbers])
-    return iter(alike.values())
-
-
-def _parts(dates: list[Channels], settings: Settings, wanted: Collection[Source]) -> Iterator[Group]:
+def _parts(dates: Run, due: list[int], settings: Settings) -> Iterator[Group]:
     """A long series goes a part at a time, so that memory does not grow with it."""
-    due = [at for at, date in enumerate(dates) if date[0].reading.source in wanted]
     method = METHODS[settings.method]
     if len(dates) == 1 and method.function:
-        yield from (Group("joint" if len(dates[0]) > 1 else "alone", dates) for _ in due)
+        yield Group("joint" if len(dates[0]) > 1 else "alone", dates)
         return
     dates = list(zip(*map(with_typical_noise, zip(*dates, strict=True)), strict=True))
     neighbours, at_once = (STACK_NEIGHBOURS, _DATES_AT_ONCE) if settings.stack else (VOLUME_NEIGHBOURS, _SLICES_AT_ONCE)

@@ -38,13 +38,13 @@ def find_inputs(names: Iterable[str], output: str | None = None, stdin: TextIO |
 
     A name that leads nowhere stays in the list, to fail alone when it is opened. A glob may match nothing.
     """
-    avoided = os.path.realpath(output) if output else None
+    avoided = os.path.realpath(output) if output and not _is_users_file(output) else None
     found: dict[str, Input] = {}
     for name in map(os.fspath, names):
         for entry in _listed(stdin or sys.stdin) if name == "-" else [name]:
             for item in _expand(entry, avoided):
                 found.setdefault(_absolute(item.path), item)
-    return _mark_extras(list(found.values()))
+    return _mark_extras(_gather_matrices(list(found.values())))
 
 
 def pair_outputs(inputs: Sequence[Input], output: str) -> list[tuple[Input, Path]]:
@@ -52,6 +52,8 @@ def pair_outputs(inputs: Sequence[Input], output: str) -> list[tuple[Input, Path
     wanted = [item for item in inputs if not item.left_out]
     is_one_matrix = len(wanted) == 1 and os.path.isdir(wanted[0].path)
     if is_one_matrix and output.endswith(".dim"):  # SNAP's name for a product, whose pixels lie in NAME.data.
+        if not wanted[0].path.endswith(".data"):
+            raise UsageError(f"{output}: only a SNAP product can be written as one; name a folder or a .tif")
         pairs = [(item, Path(output).with_suffix(".data")) for item in inputs]
     # A matrix folder that an earlier run made is the output itself, not a folder of outputs.
     elif is_folder(output) and not (is_one_matrix and Path(output, RECORD).is_file()):
@@ -86,6 +88,15 @@ def identify(path: str) -> tuple[str, int, int]:
     except (OSError, ValueError):
         return _absolute(path), 0, 0
     return _absolute(path), sum(file.st_size for file in files), max(file.st_mtime_ns for file in files)
+
+
+def _is_users_file(output: str) -> bool:
+    """Such an output stays among the inputs that a folder or glob gives, so that it cannot be overwritten."""
+    if not os.path.isfile(output):
+        return False
+    from gambid_cli.rasters.source import read_tags
+
+    return "GAMBID_VERSION" not in read_tags(output)
 
 
 def _container(path: str) -> str:
@@ -231,6 +242,21 @@ def _file(path: str, below: PurePath) -> Input:
     if suffix.lower() not in (".png", ".tif", ".tiff"):
         name = stem + (".png" if suffix.lower() in _PICTURES else ".tif")
     return Input(path, below / name)
+
+
+def _gather_matrices(inputs: list[Input]) -> list[Input]:
+    """A signed element cannot be filtered alone, so C3/*.bin stands for the folder."""
+    names: dict[str, list[str]] = {}
+    for item in inputs:
+        names.setdefault(os.path.dirname(item.path), []).append(os.path.basename(item.path))
+    gathered: dict[str, Input] = {}
+    elements = {folder: set(element_files(files).values()) for folder, files in names.items()}
+    for item in inputs:
+        folder, name = os.path.split(item.path)
+        if name in elements[folder] and os.path.isfile(item.path):
+            item = Input(folder or ".", PurePath(os.path.basename(os.path.abspath(folder))))
+        gathered.setdefault(item.path, item)
+    return list(gathered.values())
 
 
 def _mark_extras(inputs: list[Input]) -> list[Input]:

@@ -1,6 +1,7 @@
 """What a file's layers hold: for each, the unit and why, the fill and the noise."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +29,7 @@ _MAGNITUDE_LAWS = ("rayleigh", "rician")
 _COMMON_ZEROS = 0.02
 _MOST_RADAR_LOOKS = 50
 _CLASSES = 16
+_POOLED_LAYERS = 16
 
 FROM_THE_VALUES = "from the values"
 
@@ -96,6 +98,11 @@ def inspect(source: Source, options: NoiseOptions | None = None, keep_samples: b
         return _inspect_matrix(source, options)
     keep = keep_samples and len(source.layers) <= _KEPT_SAMPLES
     extras = {layer: reading for layer in source.layers if (reading := not_a_picture(source, layer))}
+    if all(labels.is_complex_part(source, layer) for layer in source.layers):
+        raise InputError(
+            f"{source.path}: holds the real or imaginary part of complex data, which smoothing would cancel; "
+            "export the intensity, i² + q²"
+        )
     found = {layer: _inspect(source, layer, options, keep=keep) for layer in source.layers if layer not in extras}
     # Bands of one page share a unit, so those that show it speak for those that do not.
     shown: dict[int, set[str]] = {}
@@ -119,6 +126,17 @@ def inspect_as(layer: Inspection, options: NoiseOptions, unit: str, why: str) ->
     return _inspect(*layer.key, options, (unit, why))
 
 
+def inspect_pooled(layers: Sequence[Inspection], options: NoiseOptions) -> list[Inspection]:
+    """Look again at layers of one shape, with the unit and the noise that a sample of them all shows."""
+    spread = layers[:: math.ceil(len(layers) / _POOLED_LAYERS)]
+    samples = [read_sample(*layer.key) for layer in spread]
+    unit, _ = _find_unit(*spread[0].key, np.concatenate([stored for _, stored in samples]), options)
+    readings = (_reading(*layer.key, options, unit) for layer in spread)
+    blocks = [reading.read(w) for reading, (windows, _) in zip(readings, samples, strict=True) for w in windows]
+    noise = estimate(np.stack(blocks), options)
+    return [_inspect(*layer.key, options, unit, known=noise) for layer in layers]
+
+
 def _inspect_matrix(source: Source, options: NoiseOptions) -> list[Inspection]:
     """The first element is a power, and shows the looks and the fill for all. Most of the others are signed."""
     if (
@@ -140,6 +158,8 @@ def not_a_picture(source: Source, layer: Layer) -> Reading | None:
         return Reading(source, layer, copied="alpha", is_signal=False)
     if kind := labels.auxiliary_band(source.band(layer).name):
         return Reading(source, layer, copied=f"{kind}, not backscatter", is_signal=False)
+    if labels.is_complex_part(source, layer):
+        return Reading(source, layer, copied="a real or imaginary part", is_signal=False)
     red = Layer(layer.page, 1)
     if source.band(layer).colour in (ColorInterp.green, ColorInterp.blue) and red != layer and red in source.layers:
         windows = cover(source.shape_of(layer))
@@ -159,6 +179,8 @@ def declared_unit(source: Source, layer: Layer, stored: Pixels) -> tuple[str, st
         return source.options.unit, "--unit"
     # Scripts that convert a file often keep its tags and part of its name.
     for unit, why in labels.unit_claims(source, layer):
+        if why == labels.LOOSE_NAME and unit_from_values(stored) == "amplitude":
+            continue
         negative, positive = np.count_nonzero(stored < 0), np.count_nonzero(stored > 0)
         if unit != "db" and negative <= 2 * positive:
             return unit, why
@@ -172,7 +194,12 @@ def _looks_linear(stored: Pixels) -> bool:
 
 
 def _inspect(
-    source: Source, layer: Layer, options: NoiseOptions, unit: tuple[str, str] | None = None, keep: bool = False
+    source: Source,
+    layer: Layer,
+    options: NoiseOptions,
+    unit: tuple[str, str] | None = None,
+    keep: bool = False,
+    known: Noise | None = None,
 ) -> Inspection:
     windows, stored = read_sample(source, layer)
     if kind := _auxiliary_file(source, stored):
@@ -193,6 +220,8 @@ def _inspect(
     _check_range(source, layer, windows[0], sample)
     if not low < high:
         noise = Noise("none")
+    elif known:
+        noise = known
     elif noise is None or measured is not stored:
         noise = estimate(sample, options)
     if may_fill and (noise.is_speckle or (reading.unit != "unknown" and not noise.is_photon and options.law == "auto")):

@@ -9,6 +9,7 @@ from typing import Any
 from gambid_cli.batch.inputs import Input, find_inputs, identify, is_folder, pair_outputs
 from gambid_cli.batch.settings import Settings
 from gambid_cli.errors import UsageError
+from gambid_cli.rasters.labels import polarisation_of
 
 MOST_DATES = 1000
 
@@ -63,7 +64,7 @@ def plan_jobs(
         raise UsageError("the output's name is empty; give -o a file or a folder")
     if is_folder(output) and os.path.lexists(output.rstrip("/") or "/") and not os.path.isdir(output):
         raise UsageError(f"{output}: is not a folder; name another output")
-    inputs = find_inputs(names, output)
+    inputs = [_by_polarisation(item, settings.read.bands) for item in find_inputs(names, output)]
     if settings.stack and not is_folder(output) and not only and len(inputs) > 1:
         raise UsageError(f"--stack writes an output a date; give a folder, -o {output}/, or choose a date with --only")
     dates = tuple(item.path for item in inputs if not item.left_out) if settings.stack else ()
@@ -89,6 +90,13 @@ def plan_jobs(
 def tasks_of(jobs: Sequence[Job]) -> list[Task]:
     dates = [job for job in jobs if job.stack and not job.left_out]
     return [*([job] for job in jobs if not job.stack or job.left_out), *[dates] * bool(dates)]
+
+
+def _by_polarisation(item: Input, bands: Sequence[int | str] | None) -> Input:
+    """With --bands VV, a product's file for VH is left out."""
+    asked, own = {polarisation_of(str(band)) for band in bands or ()}, polarisation_of(item.path)
+    is_other = own and asked and None not in asked and own not in asked
+    return replace(item, left_out=f"{own}, which --bands leaves out") if is_other else item
 
 
 def _all_but(only: str, inputs: Sequence[Input], dates: Sequence[str]) -> list[Input]:

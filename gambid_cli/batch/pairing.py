@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 from operator import eq
@@ -17,8 +17,9 @@ from gambid_cli.batch.sampling import read_sample
 from gambid_cli.batch.scoring import Image
 from gambid_cli.batch.synthesis import SETTINGS_TAG as SYNTH_TAG
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.rasters.labels import REASON_TAG, UNIT_TAG, unit_claims
-from gambid_cli.rasters.options import UNITS, Layer, Window
+from gambid_cli.rasters.calibration import read_calibration
+from gambid_cli.rasters.labels import CALIBRATION_TAG, REASON_TAG, UNIT_TAG, is_uncalibrated, unit_claims
+from gambid_cli.rasters.options import CALIBRATIONS, UNITS, Layer, Window
 from gambid_cli.rasters.reading import Reading
 from gambid_cli.rasters.source import Source
 
@@ -36,7 +37,7 @@ class Counterparts:
             self._by_stem[PurePath(path).stem].append(path)
 
     def of(self, result: str) -> str:
-        if len(self.paths) == 1 and not os.path.isdir(self._name):
+        if len(self.paths) == 1 and (os.path.isdir(self.paths[0]) or not os.path.isdir(self._name)):
             return self.paths[0]
         stem = PurePath(result).stem
         likeness = {path: _shared_folders(path, result) for path in self._by_stem.get(stem, ())}
@@ -60,10 +61,12 @@ class FileBand:
     layer: Layer
     label: str
     """The band's name or number, with its page if the file has several."""
+    calibrate: str | None = None
+    """For raw Sentinel-1 numbers: what the result beside them was calibrated to."""
 
     @property
-    def key(self) -> tuple[str, Layer]:
-        return self.source.path, self.layer
+    def key(self) -> tuple[str, Layer, str | None]:
+        return self.source.path, self.layer, self.calibrate
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -91,6 +94,9 @@ class FileBand:
 
     def image(self, unit: str, has_fill: bool = False) -> Image:
         header, stored = self.source.band(self.layer), Reading(self.source, self.layer, has_fill=has_fill)
+        if self.calibrate:
+            table = read_calibration(self.source.path, self.calibrate)
+            stored = replace(stored, unit=unit, linear=unit, calibration=table)
         is_8_bit = header.dtype == "uint8" and (header.scale, header.offset) == (1, 0)
         is_grey = is_8_bit or (unit != "db" and recorded(self.source, SYNTH_TAG, "scene") not in (None, "sar"))
         return Image(self.source.path, self.shape, unit, lambda tile: stored.read(Window(*tile)), is_grey)
@@ -139,4 +145,7 @@ def paired(bands: list[FileBand], other: Source) -> list[FileBand]:
     # A plain picture makes no claim about where it lies.
     if result.grid.is_georeferenced and other.grid.is_georeferenced and (how := result.grid.difference(other.grid)):
         raise InputError(f"{result.path}: its grid differs from that of {other.path} in {how}; put both on one grid")
+    quantity = result.tags.get(CALIBRATION_TAG)
+    if quantity in CALIBRATIONS:
+        return [replace(band, calibrate=quantity) if is_uncalibrated(other, band.layer) else band for band in others]
     return others

@@ -12,6 +12,8 @@ from gambid_cli.batch.inputs import identify
 from gambid_cli.batch.jobs import Job
 from gambid_cli.batch.seal import is_intact, is_whole
 from gambid_cli.errors import InputError
+from gambid_cli.methods.table import METHODS
+from gambid_cli.rasters.matrices import description_of
 from gambid_cli.rasters.source import read_tags
 
 FORMAT = 1
@@ -66,6 +68,8 @@ def why_due(job: Job, record: Record) -> str | None:
     if job.preview and os.path.lexists(job.preview) and not (job.preview.is_file() and is_intact(job.preview)):
         raise _refusal(job.preview, "exists, and is not a preview as gambid made it")
     if not os.path.lexists(job.output):
+        for description in filter(os.path.lexists, description_of(job.output)):
+            raise _refusal(Path(description), "exists, and is not a result of gambid denoise")
         return "new"
     old = read_record(read_tags(job.output)) if job.output.is_file() or job.output.is_dir() else None
     if old is None:
@@ -80,7 +84,7 @@ def why_due(job: Job, record: Record) -> str | None:
         "the settings have changed": old[SETTINGS_TAG] != record[SETTINGS_TAG],
         "the stack has changed": was.get("stack") != now.get("stack"),
         "the input has changed": was != now,
-        "an element is missing": not is_whole(job.output),
+        "a file of it is missing": not is_whole(job.output),
         "the preview is missing": job.preview and not job.preview.exists(),
     }
     reason = next((change for change, happened in changes.items() if happened), None)
@@ -102,12 +106,16 @@ def as_config(path: str) -> str:
     """A config that makes this output again from its source. What was estimated is given in comments."""
     import yaml
 
-    tags = read_tags(path)
+    tags = read_tags(path.removesuffix(".dim") + ".data" if path.endswith(".dim") else path)
     if (record := read_record(tags)) is None:
         cause = "is not a result of gambid denoise" if os.path.exists(path) else "no such file"
         raise InputError(f"{path}: {cause}; give one of its outputs")
     source = record[SOURCE_TAG]
     flags = record[SETTINGS_TAG] | {name: source[name] for name in ("crop", "bands") if source.get(name)}
+    # In the method's own section, the tuning does not stand in the way of --method.
+    method = METHODS.get(flags["method"])
+    tuning = {name: flags.pop(name) for name in (method.tuning if method else ()) if name in flags}
+    flags |= {flags["method"]: tuning} if tuning else {}
     # JSON spells out line breaks, so that no name can end its comment.
     comments = [f"Made by gambid {json.dumps(tags.get('GAMBID_VERSION'))[1:-1]} from {json.dumps(source.get('path'))}"]
     with suppress(KeyError, TypeError):

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from gambid_cli.batch.pool import in_order
-from gambid_cli.rasters.matrices import RECORD, elements_in
+from gambid_cli.rasters.matrices import RECORD, description_of, elements_in
 
 _NAME = b"gambid seal 1 "
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
@@ -25,7 +25,8 @@ _SEALS = "GAMBID_SEALS"
 
 def seal(path: Path, threads: int = 1) -> None:
     if path.is_dir():
-        seals = {os.path.basename(file): _element_seal(file) for file in elements_in(path).values()}
+        files = [*elements_in(path).values(), *filter(os.path.isfile, description_of(path))]
+        seals = {os.path.relpath(file, path): _element_seal(file) for file in files}
         (path / RECORD).write_text(json.dumps(json.loads((path / RECORD).read_bytes()) | {_SEALS: seals}, indent=1))
         return
     with open(path, "r+b") as file:
@@ -61,7 +62,7 @@ def is_intact(path: Path, quick: bool = False) -> bool:
 
 
 def is_whole(path: Path) -> bool:
-    """False for a matrix folder that has lost an element."""
+    """False for a matrix folder that has lost a file."""
     return not path.is_dir() or all((path / name).exists() for name in _seals(path))
 
 

@@ -25,8 +25,8 @@ def prepare_search(band: Inspection, templates: Mapping[str, Pixels], criterion:
     """The templates are in the band's linear unit."""
     if not band.reading.is_signal or band.copied == "no valid pixel":
         raise InputError(f"{band.reading.source.path}: has nothing to search ({band.copied}); give an image with data")
-    noise, known = noise_of(band), band.band
-    domain = Domain(criterion, noise.variance, known.level if known else band.reading.level)
+    noise = noise_of(band)
+    domain = Domain(criterion, noise.variance, band.reading.level if band.copied else band.band.level)
     return Search(
         [(name, noise.to_working(pixels)) for name, pixels in templates.items()], domain, band.shape, inverted
     )

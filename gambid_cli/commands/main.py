@@ -1,6 +1,5 @@
 """The `gambid` command: it finds the subcommand, and turns failures into one line and an exit code."""
 
-import errno
 import signal
 import threading
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import Any
 import click
 
 from gambid_cli.commands.messages import complain, say
-from gambid_cli.errors import InputError, UsageError
+from gambid_cli.errors import UsageError, cause_of
 from gambid_cli.version import __version__
 
 COMMANDS = ("denoise", "synth", "match", "evaluate")
@@ -39,14 +38,10 @@ class Commands(click.Group):
         except UsageError as error:
             complain(error)
             ctx.exit(2)
-        except InputError as error:
-            complain(error)
-        except MemoryError:
-            complain("out of memory; lower --memory or --threads")
-        except OSError as error:
-            if error.errno == errno.EPIPE:  # Click ends quietly when a reader such as `head` has left.
-                raise
-            complain(f"{error.filename}: {error.strerror}" if error.filename else error)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise  # Click ends quietly when a reader such as `head` has left.
+        except Exception as error:
+            complain(cause_of(error))
         except KeyboardInterrupt as stop:
             say("stopped; finished outputs are kept")
             ctx.exit(128 + (stop.args[0] if stop.args else signal.SIGINT))

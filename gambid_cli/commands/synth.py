@@ -37,7 +37,7 @@ class Sides(Converter):
 @options.quiet_flag
 @config_flag
 def synth(clean: tuple[str, ...], output: str, scene: str | None, **flags: Any) -> None:
-    """Add noise to CLEAN images or to a built-in scene. The result is float32, never clipped.
+    """Add noise to CLEAN images or to a built-in scene. The result is a float TIFF, never clipped.
 
     With no noise flags it is one-look speckle. Looks and gain are 1 unless given. The same seed gives the same
     pixels, and each file gets its own noise. With --unit amplitude, grey levels are amplitudes, in and out.

@@ -69,7 +69,7 @@ class Blocks:
         values = self.pixels[:: 1 + len(self) // 8]
         gaps = np.diff(np.unique(values))
         step = np.median(gaps) if 0 < len(gaps) < 0.7 * values.size else 0
-        return float(step) if step and (np.abs(gaps / step - 1) < 0.01).mean() > 0.5 else 0.0
+        return float(step) if step and (np.abs(gaps - step) < 0.01 * step).mean() > 0.5 else 0.0
 
     def spectra(self) -> np.ndarray:
         """Squared DCT coefficients as (blocks, side * side), in units of each block's variance."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 _PREFIX = re.compile(r"/vsi(zip|tar|gzip)/")
@@ -21,6 +21,22 @@ def split_archive(path: str) -> tuple[str, str] | None:
         if os.path.isfile(rest[: slash.start()]):
             return rest[: slash.start()], rest[slash.end() :]
     return None
+
+
+def fails_checksum(path: str) -> bool:
+    """Of a zip's member that is stored without compression. GDAL notices damage only in a compressed one."""
+    import zipfile
+
+    archive_path, name = split_archive(path) or ("", "")
+    with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(archive_path) as archive:
+        if archive.getinfo(name).compress_type == zipfile.ZIP_STORED:
+            with archive.open(name) as member:
+                try:
+                    while member.read(1 << 22):
+                        pass
+                except zipfile.BadZipFile:
+                    return True
+    return False
 
 
 @contextmanager

@@ -22,7 +22,9 @@ _STALE_ONCE_CONVERTED = ("unit", "units", labels.OPERA_TAG.lower())
 
 
 def output_unit(reading: Reading, options: WriteOptions) -> str:
-    return options.unit if options.unit and reading.unit != "unknown" else reading.stored_unit
+    if options.unit and reading.unit != "unknown":
+        return options.unit
+    return "intensity" if reading.calibration else reading.stored_unit  # Sigma0 is a power.
 
 
 def blueprint_like(source: Source, target: Path, readings: Sequence[Reading], options: WriteOptions) -> Blueprint:

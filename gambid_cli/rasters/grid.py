@@ -91,7 +91,7 @@ class Grid:
         """What keeps the two grids' pixels from lying on each other, in words; None if nothing does."""
         if self.shape != other.shape:
             return "size ({}x{} against {}x{} pixels)".format(*self.shape, *other.shape)
-        if self.crs != other.crs and (self.crs or other.crs):
+        if self.crs != other.crs and _projection(self.crs) != _projection(other.crs):
             return f"CRS ({_name(self.crs)} against {_name(other.crs)})"
         if (self.transform is None) != (other.transform is None):
             return "georeferencing (only one has a map transform)"
@@ -110,6 +110,14 @@ class Grid:
         with rasterio.Env(), GCPTransformer(gcps, tps=True) as transformer:
             x, y = transformer.xy(row, col, offset="ul")
         return float((x + 180) % 360 - 180 if wraps else x), float(y)
+
+
+def _projection(crs: CRS | None) -> str | None:
+    """Without the order of the axes, which a raster's transform does not depend on."""
+    if not crs:
+        return None
+    crs = CRS.from_user_input(crs)
+    return crs.to_proj4() if crs.is_geographic else crs.to_wkt()
 
 
 def _name(crs: CRS | None) -> str:

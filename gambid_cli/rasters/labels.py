@@ -14,6 +14,8 @@ UNIT_TAG = "GAMBID_UNIT"
 REASON_TAG = "GAMBID_UNIT_REASON"
 CALIBRATION_TAG = "GAMBID_CALIBRATION"
 OPERA_TAG = "PROCESSING_INFORMATION_OUTPUT_BACKSCATTER_EXPRESSION_CONVENTION"
+LOOSE_NAME = "a word in the file name"
+"""A claim that may be a mere word, as in power_plant.tif."""
 
 _UNIT_WORDS = {
     "db": {"db", "decibel", "decibels"},
@@ -25,6 +27,8 @@ _HYP3 = re.compile(r"_RTC\d\d_[A-Z]_[gs]([pad])[uw]([nf])[ec][dm]_[0-9A-F]{4}", 
 _HYP3_UNITS = {"p": "intensity", "a": "amplitude", "d": "db"}
 _OPERA = re.compile(r"OPERA_L2_RTC-S1", re.IGNORECASE)
 _SENTINEL = re.compile(r"s1[a-d]-(iw|ew|wv|s)\d?-(grd|slc)-[hv]{2}-", re.IGNORECASE)
+_POLARISATION = re.compile(r"(?<![a-z0-9])[hv]{2}(?![a-z0-9])", re.IGNORECASE)
+_COMPLEX_PART = re.compile(r"[iq]_(\w+_)?[hv]{2}(_\w+)?", re.IGNORECASE)
 _AUXILIARY = {
     "an angle": r"(local_?|projected_?local_?)?(incidence|look|elevation)_?angle(_?from_?ellipsoid)?|angle|inc_map|lia",
     "a mask": r"(data_?|layover_?shadow_?)?mask|ls_map",
@@ -53,7 +57,7 @@ def unit_claims(source: "Source", layer: Layer) -> Iterator[tuple[str, str]]:
     if hyp3 := _HYP3.search(stem):
         yield _unit_in(stem[hyp3.end() :]) or _HYP3_UNITS[hyp3[1].lower()], "HyP3 name"
     if unit := _unit_in(stem):
-        yield unit, "file name"
+        yield unit, LOOSE_NAME if "power" in _words(stem)[:-1] and unit == "intensity" else "file name"
     if _OPERA.match(stem):
         yield "intensity", "OPERA name"
 
@@ -76,6 +80,22 @@ def filtered_before(source: "Source", layer: Layer) -> str | None:
     product = os.path.basename(os.path.dirname(source.path))
     names = [stem, source.band(layer).name or "", product if product.endswith(".data") else ""]
     return "_Spk in its name" if any("spk" in _words(name) for name in names) else None
+
+
+def polarisation_of(path: str) -> str | None:
+    """VV, VH, HH or HV, if the file's name holds just one of them."""
+    found = {word.upper() for word in _POLARISATION.findall(_stem(path))}
+    return found.pop() if len(found) == 1 else None
+
+
+def without_polarisation(path: str) -> str:
+    """What the files of one date's polarisations have in common."""
+    return re.sub(r"-00\d(?=\.tiff$)", "", _POLARISATION.sub("", path))  # Sentinel-1 also numbers them.
+
+
+def is_complex_part(source: "Source", layer: Layer) -> bool:
+    """SNAP keeps complex data as two real bands, such as i_VV and q_VV."""
+    return any(_COMPLEX_PART.fullmatch(name) for name in (source.band(layer).name or "", _stem(source.path)))
 
 
 def auxiliary_band(name: str | None) -> str | None:

@@ -29,6 +29,12 @@ def element_files(names: Iterable[str]) -> dict[str, str]:
     return found if any("_" in element for element in found) else {}
 
 
+def description_of(folder: str | os.PathLike[str]) -> list[str]:
+    """The NAME.dim that belongs with SNAP's NAME.data, whether or not it exists; none for any other folder."""
+    stem, suffix = os.path.splitext(folder)
+    return [f"{stem}.dim"] if suffix == ".data" else []
+
+
 def elements_in(folder: str | os.PathLike[str]) -> dict[str, str]:
     """Each element's path; none if this is no matrix folder."""
     names = os.listdir(folder) if os.path.isdir(folder) else []

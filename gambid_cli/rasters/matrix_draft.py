@@ -23,7 +23,6 @@ _POLSARPRO_EXTRAS = ("config*.txt", "mask_valid_pixels.*")
 class MatrixDraft:
     def __init__(self, path: Path, plan: Blueprint, source: Source) -> None:
         self._path, self._plan, self._source = path, plan, source
-        self._check_options()
         path.mkdir()
         with ExitStack() as opened:
             self._files = [self._create(index, element, opened) for index, element in enumerate(source.elements)]
@@ -75,13 +74,14 @@ class MatrixDraft:
             else:
                 shutil.copyfile(path, self._path / path.name)
 
-    def _check_options(self) -> None:
-        options, read = self._plan.options, self._source.options
-        bare = self._source.elements[0].offset is not None
+    @staticmethod
+    def check(plan: Blueprint, source: Source) -> None:
+        options, read = plan.options, source.options
+        bare = source.elements[0].offset is not None
         given = {"--crop": read.crop, "--dtype": options.dtype, "--cog": options.cog, "--co": bare and options.creation}
         for flag, value in given.items():
             if value:
                 raise InputError(
-                    f"{self._source.path}: a matrix folder keeps its layout, which {flag} would change; "
+                    f"{source.path}: a matrix folder keeps its layout, which {flag} would change; "
                     "drop the flag, or name the output .tif"
                 )

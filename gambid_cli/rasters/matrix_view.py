@@ -1,5 +1,6 @@
 """A matrix folder shown to GDAL as one raster, with a band for each element."""
 
+import math
 import os
 import re
 from dataclasses import dataclass
@@ -72,6 +73,8 @@ def header_of(path: Path) -> Path | None:
 def _element(name: str, path: Path) -> Element:
     if path.suffix.lower() == ".bin" and not header_of(path):
         element = Element(name, path, Grid(_configured_shape(path)), np.dtype("<f4"), 0)
+        if os.path.getsize(path) > 4 * math.prod(element.grid.shape):
+            raise InputError(f"{path}: is longer than config.txt's Nrow and Ncol allow; correct them")
     else:
         with explained(path, "is not a raster, or is truncated", "export it again"), rasterio.open(path) as dataset:
             envi = dataset.tags(ns="ENVI")

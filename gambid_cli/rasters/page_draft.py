@@ -19,7 +19,6 @@ from gambid_cli.rasters.source import Source, open_raster
 class PageDraft:
     def __init__(self, path: Path, plan: Blueprint, source: Source) -> None:
         self._path, self._plan, self._source = path, plan, source
-        self._check_options()
         self._checksum = 0
         shapes = [source.shape_of(layer) for layer in source.layers]
         self._scratch = Scratch(path.with_name(f"{path.suffix}.layers"), shapes, plan.dtype)
@@ -62,8 +61,8 @@ class PageDraft:
         if (total - self._checksum) % 2**32:
             raise self._plan.incomplete()
 
-    def _check_options(self) -> None:
-        plan, source = self._plan, self._source
+    @staticmethod
+    def check(plan: Blueprint, source: Source) -> None:
         assert source.book is not None
         creation = {f"{key}={value}".upper() for key, value in plan.creation.items()}
         faults = {

@@ -85,6 +85,8 @@ class ResultSink(Sink):
         super().__init__(plan, draft, {reading.layer: reading.source.shape_of(reading.layer) for reading in readings})
         self.floored: Counter[Layer] = Counter()
         """How many pixels of each layer were given the dB floor."""
+        self.clipped: Counter[Layer] = Counter()
+        """How many the type that was asked for could not hold: beyond its range, or rounded to 0."""
         self._readings = {reading.layer: reading for reading in readings}
         self._twins: dict[Layer, list[Layer]] = {}
         for reading in readings:
@@ -115,7 +117,12 @@ class ResultSink(Sink):
         pixels = reading.from_linear(pixels, self.unit_of(layer))
         if (band.scale, band.offset) != (1, 0):
             pixels = (pixels - np.float32(band.offset)) / np.float32(band.scale)
-        self._store_with_gaps(reading, window, cast(pixels, self._plan.dtype), holes)
+        stored = cast(pixels, self._plan.dtype)
+        if self._plan.options.dtype and stored.dtype.kind != "f":
+            clipped = int(np.count_nonzero((abs(stored - pixels) > 0.5) | ((stored == 0) & (abs(pixels) > 0))))
+            with self._lock:
+                self.clipped[layer] += clipped
+        self._store_with_gaps(reading, window, stored, holes)
 
     def _store_with_gaps(self, reading: Reading, window: Window, stored: np.ndarray, holes: np.ndarray) -> None:
         if self._reserved is not None and not reading.source.is_alpha(reading.layer):
@@ -185,6 +192,23 @@ class ResultSink(Sink):
         self._store_with_gaps(reading, window, cast(values, self._plan.dtype), holes)
 
 
+def checked_plan(source: Source, target: Path, readings: Sequence[Reading], options: WriteOptions) -> Blueprint:
+    """Refuse, with nothing written, an output that cannot be made."""
+    plan = blueprint_like(source, target, readings, options)
+    _check_format(plan)
+    if os.path.exists(source.path) and target.exists() and target.samefile(source.path):
+        raise InputError(f"{target}: is the input itself; name another output")
+    if kind := _kind_of_draft(plan, source):
+        kind.check(plan, source)
+    return plan
+
+
+def _kind_of_draft(plan: Blueprint, source: Source) -> type[PageDraft] | type[MatrixDraft] | None:
+    if source.elements and plan.target.suffix.lower() not in (".tif", ".tiff", ".png"):
+        return MatrixDraft
+    return PageDraft if source.book and (len(source.headers) > 1 or not (plan.is_png or plan.options.cog)) else None
+
+
 @contextmanager
 def create_like(
     source: Source,
@@ -197,18 +221,11 @@ def create_like(
     finish: Finish | None = None,
 ) -> Iterator[ResultSink]:
     """An output with the source's grid, bands, pages and tags. It takes its name only when whole."""
-    plan = blueprint_like(source, Path(path), readings, options or WriteOptions())
+    plan = checked_plan(source, Path(path), readings, options or WriteOptions())
     plan.tags |= {VERSION_TAG: __version__, **(tags or {})}
-    _check_format(plan)
-    if os.path.exists(source.path) and plan.target.exists() and plan.target.samefile(source.path):
-        raise InputError(f"{path}: is the input itself; name another output")
-    paged = source.book and (len(source.headers) > 1 or not (plan.is_png or plan.options.cog))
     with staged(path, replace=replace) as draft_path:
-        draft: Draft
-        if source.elements and plan.target.suffix.lower() not in (".tif", ".tiff", ".png"):
-            draft = MatrixDraft(draft_path, plan, source)
-        else:
-            draft = PageDraft(draft_path, plan, source) if paged else GdalDraft(draft_path, plan)
+        kind = _kind_of_draft(plan, source)
+        draft = kind(draft_path, plan, source) if kind else GdalDraft(draft_path, plan)
         with closing(ResultSink(plan, draft, readings)) as sink:
             yield sink
             sink.finish()

@@ -19,6 +19,7 @@ from gambid_cli.rasters.fill import FILL_REACH
 from gambid_cli.rasters.gdal import Dataset, explained, extent, gdal_session
 from gambid_cli.rasters.grid import Grid
 from gambid_cli.rasters.header import BandHeader, check_total, read_header
+from gambid_cli.rasters.labels import polarisation_of
 from gambid_cli.rasters.matrices import RECORD, elements_in, size_of_matrix
 from gambid_cli.rasters.matrix_view import Element, read_elements, view_of
 from gambid_cli.rasters.options import Layer, ReadOptions, Window
@@ -209,6 +210,8 @@ class Source:
         for wanted in map(str, self.options.bands):
             numbers = [n for n in range(1, len(bands) + 1) if wanted.isdecimal() and n == int(wanted)]
             numbers = numbers or [n for n, b in enumerate(bands, 1) if (b.name or "").lower() == wanted.lower()]
+            if not numbers and len(bands) == 1 and (own := polarisation_of(self.path)):
+                numbers = [1] * (own in map(str.upper, map(str, self.options.bands)))
             if len(numbers) != 1:
                 offer = ", ".join(f"{n} ({b.name})" if b.name else str(n) for n, b in enumerate(bands[:12], 1))
                 fault = "several bands named" if numbers else "no band"

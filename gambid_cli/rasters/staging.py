@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 
 from gambid_cli.errors import InputError
-from gambid_cli.rasters.matrices import RECORD, elements_in
+from gambid_cli.rasters.matrices import RECORD, description_of, elements_in
 
 _STAGE = re.compile(r"\.gambid-[0-9a-f]{16}\.part")
 _LOCK = ".lock"
@@ -116,5 +116,5 @@ def _publish_folder(draft: Path, target: Path) -> None:
         for path in sorted((path for path in draft.rglob("*") if path.is_file()), key=lambda path: str(path) in new):
             (target / path.relative_to(draft)).parent.mkdir(parents=True, exist_ok=True)
             os.replace(path, target / path.relative_to(draft))
-    if draft.suffix == ".data" and draft.with_suffix(".dim").exists():
-        os.replace(draft.with_suffix(".dim"), target.with_suffix(".dim"))
+    for description in filter(os.path.isfile, description_of(draft)):
+        os.replace(description, target.with_suffix(".dim"))

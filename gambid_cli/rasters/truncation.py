@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 
 from gambid_cli.errors import InputError
+from gambid_cli.rasters.archives import fails_checksum
 from gambid_cli.rasters.gdal import Dataset
 
 _VALUE_BYTES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 11: 4, 12: 8, 16: 8}
@@ -19,6 +20,8 @@ _FRAMES = "holds frames or slices that are not pages; save it as a multi-page TI
 
 
 def check_whole(dataset: Dataset, path: str) -> None:
+    if path.startswith("/vsizip/") and fails_checksum(path):
+        raise InputError(f"{path}: does not match the archive's checksum; copy or download it again")
     check = {"ENVI": _envi_fault, "GTiff": _tiff_fault, "PNG": _png_fault}.get(dataset.driver)
     if check and os.path.isfile(path):
         with open(path, "rb") as stream:

@@ -13,6 +13,8 @@ from gambid_cli.methods.planes import Frame, copy_scaled, mirror_around, planes
 from gambid_cli.noise.stabilise import curve_of
 
 _HOLE_REACH = 7
+DEEP_IN_A_HOLE = 1.0
+"""What `fill` gives a pixel that is too far from any data to mirror it: the band's level."""
 LAST_MARGIN = radiometry.REACH + 1
 """How far beyond a tile `Channel.finish` needs the estimate."""
 
@@ -22,7 +24,7 @@ def halo_for(reach: int) -> int:
     return -(-(reach + 2 * _HOLE_REACH + radiometry.TARGET_REACH + 2) // GRID) * GRID
 
 
-def fill(plane: Pixels, frame: Frame, reach: int, has_holes: bool = False, fallback: float = 1.0) -> None:
+def fill(plane: Pixels, frame: Frame, reach: int, has_holes: bool = False, fallback: float = DEEP_IN_A_HOLE) -> None:
     """Mirror a plane into its holes and beyond the scene, for `reach` around the tile."""
     if has_holes:
         mirror_into_holes(plane[frame.around(reach + 2 * _HOLE_REACH).slices], _HOLE_REACH, fallback)
@@ -54,6 +56,7 @@ class Channel:
 
 
 def common_grain(channels: Sequence[Channel]) -> Grain:
-    traits = [(grain.contrast, grain.skew, *grain.correlation, grain.photons) for grain in (c.grain for c in channels)]
-    contrast, skew, down, across, photons = np.mean(traits, axis=0).tolist()
-    return Grain(contrast, skew, (down, across), photons)
+    grains = [channel.grain for channel in channels]
+    traits = [(each.contrast, each.skew, *each.correlation, each.photons, each.white) for each in grains]
+    contrast, skew, down, across, photons, white = np.mean(traits, axis=0).tolist()
+    return Grain(contrast, skew, (down, across), photons, white)

@@ -9,6 +9,7 @@ from gambid_cli.arrays import Pixels
 from gambid_cli.methods.base import GRID, Band, TileFilter
 from gambid_cli.methods.gambid import recipe
 from gambid_cli.methods.gambid.channels import LAST_MARGIN, Channel, common_grain, halo_for
+from gambid_cli.methods.gambid.gaps import alone_where_others_lack
 from gambid_cli.methods.gambid.pointwise import make_guide
 from gambid_cli.methods.gambid.refinement import Refinement
 from gambid_cli.methods.gambid.sampling import draw_offsets
@@ -26,8 +27,12 @@ def gambid(band: Band, **tuning: Any) -> TileFilter:
 
 def gambid_joint(bands: Sequence[Band], **tuning: Any) -> TileFilter:
     """For tiles of (channel, row, column). The channels share their weights, and each has its own noise."""
-    engine = Engine(bands, **tuning)
-    return TileFilter(engine.halo, lambda tile, origin: np.stack(engine.run(tile, origin)), JOINT_BYTES * len(bands))
+
+    def prepare(bands: Sequence[Band]) -> TileFilter:
+        engine = Engine(bands, **tuning)
+        return TileFilter(engine.halo, lambda tile, at: np.stack(engine.run(tile, at)), JOINT_BYTES * len(bands))
+
+    return alone_where_others_lack(prepare(bands), lambda channel: prepare([bands[channel]]))
 
 
 class Engine:

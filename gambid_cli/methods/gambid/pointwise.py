@@ -12,7 +12,8 @@ from gambid_cli.simd import LANES, load, maximum, minimum, splat, sqrt, store
 
 _DEEPEST_DIP = 3.0
 """In natural logarithms. Only a negative value can take a mixture this far below its pilot."""
-OVERSHOOT = 1.0
+OVERSHOOT, LEEWAY = 1.0, 2.0
+"""In deviations of the noise."""
 
 
 @kernel
@@ -29,11 +30,20 @@ def make_guide(values: Pixels, blur: tuple[float, float], curve: Curve, box: Box
 
 
 @kernel
-def convert(plane: Pixels, curve: Curve, forward: bool, box: Box, out: Pixels) -> None:
+def stabilise(plane: Pixels, curve: Curve, box: Box) -> None:
     for row in range(box.top, box.bottom):
         for col in range(box.left & -LANES, box.right, LANES):
-            values = load(plane, row, col)
-            store(out, row, col, stabilised(values, curve) if forward else unstabilised(values, curve))
+            store(plane, row, col, stabilised(load(plane, row, col), curve))
+
+
+@kernel
+def unstabilise_near(plane: Pixels, values: Pixels, first: Pixels, curve: Curve, box: Box) -> None:
+    """Back to linear units, but never far outside the span from the noisy value to the stabilised first estimate."""
+    for row in range(box.top, box.bottom):
+        for col in range(box.left & -LANES, box.right, LANES):
+            noisy, start = stabilised(load(values, row, col), curve), load(first, row, col)
+            result = minimum(load(plane, row, col), maximum(noisy, start) + LEEWAY)
+            store(plane, row, col, unstabilised(maximum(result, minimum(noisy, start) - LEEWAY), curve))
 
 
 @kernel

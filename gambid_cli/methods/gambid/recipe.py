@@ -25,6 +25,8 @@ PASSES = ((8, 2), (16, 4), (4, 1))
 """The size and stride of the blocks in each pass of the refinement."""
 SAMPLE_DEVIATION = 6 / 21
 """Of the Gaussian from which neighbours are drawn, as a share of the window."""
+_LEAST_COMPRESSION = 0.1
+"""Softening divides by it, and a root is infinitely steep at 0: less would let one negative value blow up."""
 
 
 class Grain(NamedTuple):
@@ -37,6 +39,12 @@ class Grain(NamedTuple):
     correlation: tuple[float, float]
     photons: float
     """The share of its variance that goes with the level. Such images come through optics, and are smoother."""
+    white: float
+    """The share that a detector adds beside speckle, which has none of the speckle's correlation."""
+
+    @property
+    def overall_correlation(self) -> tuple[float, float]:
+        return self.correlation[0] * (1 - self.white), self.correlation[1] * (1 - self.white)
 
 
 class Softening(NamedTuple):
@@ -53,7 +61,7 @@ def fitted_constants() -> dict[str, np.ndarray]:
 
 
 def _for_grain(constants: Any, grain: Grain) -> Any:
-    contrast, correlation = min(grain.contrast, 1.1), min(sum(grain.correlation) / 2, 0.8)
+    contrast, correlation = min(grain.contrast, 1.1), min(sum(grain.overall_correlation) / 2, 0.8)
     additive = 1 - min(grain.skew / grain.contrast, 1)
     traits = (1, 2 * contrast - 1.2, 2 * correlation - 0.6, additive, grain.photons)
     return sum(slopes * trait for slopes, trait in zip(constants, traits, strict=True))
@@ -66,12 +74,13 @@ def _sigmoid(x: Any, xp: Any) -> Any:
 def grain_of(law: Law, correlation: tuple[float, float]) -> Grain:
     deviation = max(law.speckle + law.gain + law.constant, law.least) ** 0.5
     photons = min(law.gain / deviation**2, 1)
-    return Grain(deviation, (law.speckle + law.gain / 2) / deviation, correlation, photons)
+    white = max(law.constant, 0) / deviation**2 if law.speckle else 0.0
+    return Grain(deviation, (law.speckle + law.gain / 2) / deviation, correlation, photons, min(white, 1))
 
 
 def guide_blur(grain: Grain) -> tuple[float, float]:
     """The side tap, down and across, of the light blur that tames few-look noise before patches are compared."""
-    down, across = (0.014 + 0.14 * min(grain.contrast, 1.1) ** 2 * (1 - value) for value in grain.correlation)
+    down, across = (0.014 + 0.14 * min(grain.contrast, 1.1) ** 2 * (1 - value) for value in grain.overall_correlation)
     return down, across
 
 
@@ -88,7 +97,7 @@ def blurred_noise(blur: tuple[float, float], correlation: tuple[float, float]) -
 
 def guide_noise(grain: Grain) -> tuple[float, tuple[float, float]]:
     """The variance of the stabilised guide's noise, and its correlation down and across."""
-    variance, correlation = blurred_noise(guide_blur(grain), grain.correlation)
+    variance, correlation = blurred_noise(guide_blur(grain), grain.overall_correlation)
     looks = 1 / max(min(grain.skew, 1.5) ** 2 * variance, 1e-4)
     return variance * looks * log_variance(looks), correlation
 
@@ -104,7 +113,7 @@ def weighting_of(constants: Mapping[str, Any], grain: Grain, offsets: np.ndarray
     # A near neighbour shares the pixel's noise, so it looks more alike than it is, and has less to add.
     expected = 2 * variance * (1 - xp.asarray(correlation_at(offsets, guide_correlation)))
     priors = xp.exp(-0.02 * nearness * xp.asarray((offsets**2).sum(axis=1)))
-    priors = priors * (1 - _sigmoid(shared, xp) * xp.asarray(correlation_at(offsets, grain.correlation)))
+    priors = priors * (1 - _sigmoid(shared, xp) * xp.asarray(correlation_at(offsets, grain.overall_correlation)))
     return Weighting(
         np.column_stack([np.zeros(len(offsets), np.intp), offsets]),
         priors,
@@ -139,13 +148,13 @@ def pass_of(constants: Mapping[str, Any], number: int, grain: Grain, xp: Any = n
 
     down, across = (overlaps @ max(value, 0) ** np.arange(1 - size, size) ** 2 for value in grain.correlation)
     # Speckle is not Gaussian, so some of it is white however smooth its field is.
-    white = _sigmoid(white + float(np.log(max(grain.skew, 0.2))), xp)
+    white = _sigmoid(white + float(np.log(max(grain.skew, 0.2))), xp) * (1 - grain.white) + grain.white
     variance = xp.asarray(np.maximum(np.outer(down, across).ravel(), 0)) * (1 - white) + white
     columns = xp.asarray(traits) @ shapes[:3] + xp.log(variance)[:, None] * (shapes[3] / 2)
     varies = xp.asarray(np.arange(size**2) > 0)  # The block's mean is not shrunk, and says nothing of its detail.
     own, near = xp.exp(columns[:, 0]) / variance, xp.exp(columns[:, 1]) / xp.asarray(neighbours)
     table = xp.column_stack([varies / variance, varies * variance, own, near, columns[:, 2:]])
-    return Softening(_sigmoid(compression, xp), stretch, lift), Pass(
+    return Softening(_sigmoid(compression, xp).clip(_LEAST_COMPRESSION, 1), stretch, lift), Pass(
         size,
         stride,
         table,

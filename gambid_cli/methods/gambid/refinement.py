@@ -8,7 +8,7 @@ from gambid_cli.arrays import Pixels
 from gambid_cli.methods import radiometry
 from gambid_cli.methods.base import GRID
 from gambid_cli.methods.gambid.channels import Channel
-from gambid_cli.methods.gambid.pointwise import convert, mix_channels, soften
+from gambid_cli.methods.gambid.pointwise import mix_channels, soften, stabilise, unstabilise_near
 from gambid_cli.methods.gambid.polish import REACH as POLISH_REACH
 from gambid_cli.methods.gambid.polish import polish
 from gambid_cli.methods.gambid.recipe import Grain, cosine_basis, passes, polishing
@@ -29,7 +29,7 @@ class Refinement:
         softened, result, spare = (planes(name, len(values), *frame.shape) for name in ("softened", "result", "spare"))
         known = frame.around(self.margins[0]).padded(GRID)
         for channel, plane in zip(self.channels, mean, strict=True):
-            convert(plane, channel.curve, True, known, plane)
+            stabilise(plane, channel.curve, known)
         pilots = mean
         first = latest = _mixed(mean, "mixed first", frame, known)
         for (softening, rule), margin in zip(self.passes, self.margins[1:], strict=True):
@@ -49,8 +49,8 @@ class Refinement:
             mirror_around(out, box, radiometry.TARGET_REACH + 1)
         box = box.padded(radiometry.TARGET_REACH + 1)
         polished = _mixed(polished, "unmixed", frame, box, back=True)
-        for channel, plane in zip(self.channels, polished, strict=True):
-            convert(plane, channel.curve, False, box, plane)
+        for channel, plane, noisy, start in zip(self.channels, polished, values, mean, strict=True):
+            unstabilise_near(plane, noisy, start, channel.curve, box)
         return polished
 
 

@@ -14,8 +14,9 @@ import numpy as np
 from gambid_cli.arrays import Pixels, singles
 from gambid_cli.methods.base import GRID, Band, TileFilter
 from gambid_cli.methods.gambid import recipe
-from gambid_cli.methods.gambid.channels import LAST_MARGIN, Channel, common_grain, fill, halo_for
+from gambid_cli.methods.gambid.channels import DEEP_IN_A_HOLE, LAST_MARGIN, Channel, common_grain, fill, halo_for
 from gambid_cli.methods.gambid.engine import JOINT_BYTES, Engine
+from gambid_cli.methods.gambid.gaps import alone_where_others_lack
 from gambid_cli.methods.gambid.pointwise import make_guide
 from gambid_cli.methods.gambid.weighting import Weighting, patch_taps, reach_of, weighted_mean
 from gambid_cli.methods.planes import copy_scaled, frame_of, planes
@@ -37,6 +38,15 @@ def gambid_stack(
 
     It filters each key of `lenders`, borrowing from the dates listed there.
     """
+    together = _stack(typical, dates, lenders, tuning)
+    if len(typical) == 1:
+        return together
+    return alone_where_others_lack(together, lambda at: _stack([typical[at]], dates, lenders, tuning), list(lenders))
+
+
+def _stack(
+    typical: Sequence[Band], dates: int, lenders: Mapping[int, Sequence[int]], tuning: Mapping[str, Any]
+) -> TileFilter:
     channels = [Channel(band) for band in typical]
     grain, strength = common_grain(channels), tuning["strength"]
     engine = Engine(typical, **tuning)
@@ -55,8 +65,9 @@ def gambid_stack(
             pixels, ground, guide = tile[date, number], grounds[date, number], guides[date, number]
             has_holes = channels[number].load(pixels, frame, reach, noisy, ground)
             make_guide(ground, recipe.guide_blur(grain), channels[number].curve, box.padded(_REACH - 1), guide)
-            if has_holes:  # A patch with nodata is like no other.
-                guide[: frame.shape[0], : frame.shape[1]][np.isnan(pixels)] = np.nan
+            if has_holes:  # Mirrored ground can stand in for a small hole. The depth of a large one is like nothing.
+                whole = np.s_[: frame.shape[0], : frame.shape[1]]
+                guide[whole][np.isnan(pixels) & (ground[whole] == DEEP_IN_A_HOLE)] = np.nan
 
         uniform, precision = planes("uniform", *frame.shape), planes("precision", *frame.shape)
         uniform.fill(1 / strength)

@@ -20,6 +20,8 @@ from gambid_cli.simd import (
     exp,
     load,
     log,
+    maximum,
+    minimum,
     odds,
     splat,
     store,
@@ -29,6 +31,8 @@ from gambid_cli.simd import (
 
 _STRIP = 384  # Pixels filtered side by side: the rings must stay in a core's own cache.
 _LINE = _STRIP + 8 * LANES
+MOST_DETAIL, MOST_TRUST = 2.0, 1.7
+"""The fitted rules are straight lines, which would amplify without bound where the noise is not as it was told."""
 
 
 class Pass(NamedTuple):
@@ -122,7 +126,7 @@ def _shrink(spectra: Pixels, first: int, spread: Vector, precision: Vector, rule
             before, here = here, after
         store(energies, down + 1, size * LANES, before + here)
 
-    detail = log(detail * precision * (1 / size**2) + 0.02) * 0.5 + 1.0
+    detail = minimum(log(detail * precision * (1 / size**2) + 0.02) * 0.5 + 1.0, MOST_DETAIL)
     doubt = log(spread) + 1.5
     boost = exp(doubt * rule.boost[0] + detail * rule.boost[1]) * precision
     mean = load(spectra, latest) + (load(spectra, 0) - load(spectra, latest)) * rule.mean_share
@@ -142,6 +146,7 @@ def _shrink(spectra: Pixels, first: int, spread: Vector, precision: Vector, rule
             gain = 1.0 - shrinkage
             residue += gain * gain * table[k, VARIANCE]
             trust = doubt * table[k, TRUST + 1] + table[k, TRUST] + detail * table[k, TRUST + 2]
+            trust = maximum(minimum(trust, MOST_TRUST), 0.0)
             keep = doubt * table[k, KEEP_LATEST + 1] + table[k, KEEP_LATEST] + detail * table[k, KEEP_LATEST + 2]
             prior = pilot * keep
             keep = doubt * table[k, KEEP_FIRST + 1] + table[k, KEEP_FIRST] + detail * table[k, KEEP_FIRST + 2]

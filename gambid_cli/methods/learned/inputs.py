@@ -27,7 +27,9 @@ def _local_level(image: Pixels) -> Pixels:
     rows = reduce(np.add, (image[offset::STRIDE] for offset in range(STRIDE)))
     cells: Pixels = np.pad(reduce(np.add, (rows[:, offset::STRIDE] for offset in range(STRIDE))), 1, "edge")
     cells = cells[:-2] + cells[1:-1] + cells[2:]
-    return (cells[:, :-2] + cells[:, 1:-1] + cells[:, 2:]) / np.float32(9 * STRIDE**2)
+    cells = cells[:, :-2] + cells[:, 1:-1] + cells[:, 2:]
+    cells /= 9 * STRIDE**2
+    return cells
 
 
 def _curvature(level: Pixels, noise: Variance, stabiliser: Stabiliser) -> np.ndarray:
