@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 from scipy import ndimage, optimize, stats
 from skimage import data
 
+import gambid_cli
 from gambid_cli import UsageError, estimate_noise, synthesize
 from gambid_cli.noise.blocks import noisy_blocks
 from gambid_cli.noise.bounded import solve_bounded
@@ -361,3 +362,9 @@ def test_real_medical_images(real_data):
     head = tifffile.imread(real_data / "medical/mri_b0_10pages.tif")
     air = np.sqrt(np.mean(head[:, 5:20, 5:20].astype(float) ** 2) / 2)
     assert (estimate_noise(head).law, estimate_noise(head).sigma) == ("rician", pytest.approx(air, rel=0.1))
+
+
+@pytest.mark.parametrize("level", ["N6", "N7", "N8"])
+def test_white_noise_beside_speckle_does_not_dilute_its_correlation(level):
+    noisy = gambid_cli.synthesize("structure", level=level)
+    assert gambid_cli.estimate_noise(noisy).correlation == pytest.approx((0.26, 0.26), abs=0.04)

@@ -37,7 +37,7 @@ _DEFAULTS = METHODS["gambid"].tuning
 
 def estimates(noisy: Tensor, noise: Variance, constants: Mapping[str, Tensor]) -> list[Tensor]:
     """The result of the first stage, of each pass and of the polish, before local power is restored. The level is 1."""
-    grain = recipe.grain_of(law_of(noise, 1.0), noise.correlation)
+    grain = recipe.grain_of(noise, 1.0)
     mean, spread = _weighted_mean(noisy, noise, grain, constants)
     first = latest = _stabilised(mean, noise)
     results = [mean]

@@ -8,6 +8,7 @@ import numpy as np
 
 from gambid_cli.noise.blocks import ENOUGH, Blocks, noisy_blocks
 from gambid_cli.noise.choice import choose_law, possible_laws, undershoot_of
+from gambid_cli.noise.laws import Variance
 from gambid_cli.noise.levels import Levels, Terms
 from gambid_cli.noise.looks import measure_looks
 from gambid_cli.noise.model import Noise
@@ -19,6 +20,7 @@ GRAIN_SHARE = 0.5
 """Where grain and tissue cannot be told apart, this much of a typical block's variance is taken as grain."""
 LOOSE_CORRELATION = 0.65
 
+_LEAST_CORRELATED_SHARE = 0.3
 _BLIND = NoiseOptions()
 
 
@@ -48,8 +50,9 @@ def noise_of(findings: Findings | None, options: NoiseOptions = _BLIND) -> Noise
     if findings is None or not any(findings.terms):
         return _as_given(options)
     law, terms = findings.law, findings.terms
-    # Nodata was filled with each block's mean, which dilutes the correlation.
-    down, along = np.clip(findings.spectrum.correlation / findings.blocks["valid"].mean(), 0, HIGHEST_CORRELATION)
+    # Nodata was filled with each block's mean, which dilutes the correlation. So does white noise beside speckle.
+    share = findings.blocks["valid"].mean() * _correlated_share(findings)
+    down, along = np.clip(findings.spectrum.correlation / share, 0, HIGHEST_CORRELATION)
     correlation = options.correlation or (round(float(down), 3), round(float(along), 3))
     if law == "rayleigh":
         return Noise(law, correlation=correlation)
@@ -63,6 +66,12 @@ def noise_of(findings: Findings | None, options: NoiseOptions = _BLIND) -> Noise
         correlation=correlation,
         offset=float(-terms.constant / terms.gain) if terms.constant < 0 else None,
     )
+
+
+def _correlated_share(findings: Findings) -> float:
+    """Of the noise's variance, in the brighter half of the blocks that gave the spectrum."""
+    level = float(np.quantile(findings.blocks["mean"], 0.75))
+    return max(1 - Variance(*findings.terms).white_share(level), _LEAST_CORRELATED_SHARE)
 
 
 def examine(sample: np.ndarray, options: NoiseOptions = _BLIND, by_distribution: bool = True) -> Findings | None:

@@ -27,3 +27,9 @@ class Variance:
     @property
     def looks(self) -> float:
         return 1 / self.speckle if self.speckle else math.inf
+
+    def white_share(self, level: float) -> float:
+        """How much of the variance a detector adds beside speckle. That part has none of the speckle's correlation."""
+        if not self.speckle or self.constant <= 0:
+            return 0.0
+        return self.constant / float(self.at(max(level, 0.0)))

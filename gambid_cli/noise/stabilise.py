@@ -91,7 +91,7 @@ class Stabiliser:
         if self.curve.shape == LOGARITHM:
             self.curve = self.curve._replace(scale=gamma_moments.log_variance(noise.looks) ** -0.5)
             rows, columns = (gamma_moments.log_correlation(noise.looks, value) for value in noise.correlation)
-            self.correlation = rows, columns
+            self.correlation = rows * (1 - noise.white_share(level)), columns * (1 - noise.white_share(level))
 
     def forward(self, pixels: np.ndarray) -> Pixels:
         """NaN stays NaN. Scaling the pixels, the noise and the level together changes nothing."""

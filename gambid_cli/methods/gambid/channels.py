@@ -38,7 +38,7 @@ class Channel:
         self.level = float(band.level)
         self.law = radiometry.law_of(band.noise, self.level)
         self.curve = curve_of(band.noise, self.level)._replace(level=1.0)
-        self.grain = grain_of(self.law, band.noise.correlation)
+        self.grain = grain_of(band.noise, self.level)
 
     def load(self, pixels: Pixels, frame: Frame, reach: int, noisy: Pixels, ground: Pixels) -> bool:
         """Put a tile into `noisy`, and into `ground` without point targets or holes. Say whether it has holes."""

@@ -17,8 +17,9 @@ from gambid_cli.arrays import singles
 from gambid_cli.methods.gambid.polish import Polish
 from gambid_cli.methods.gambid.weighting import Weighting
 from gambid_cli.methods.gambid.wiener import Pass
-from gambid_cli.methods.radiometry import Law
+from gambid_cli.methods.radiometry import law_of
 from gambid_cli.noise.gamma_moments import log_variance
+from gambid_cli.noise.laws import Variance
 
 CONSTANTS = Path(__file__).with_name("constants.json")
 PASSES = ((8, 2), (16, 4), (4, 1))
@@ -40,7 +41,7 @@ class Grain(NamedTuple):
     photons: float
     """The share of its variance that goes with the level. Such images come through optics, and are smoother."""
     white: float
-    """The share that a detector adds beside speckle, which has none of the speckle's correlation."""
+    """See `Variance.white_share`."""
 
     @property
     def overall_correlation(self) -> tuple[float, float]:
@@ -71,11 +72,13 @@ def _sigmoid(x: Any, xp: Any) -> Any:
     return 1 / (1 + xp.exp(-x))
 
 
-def grain_of(law: Law, correlation: tuple[float, float]) -> Grain:
+def grain_of(noise: Variance, level: float) -> Grain:
+    law = law_of(noise, level)
     deviation = max(law.speckle + law.gain + law.constant, law.least) ** 0.5
     photons = min(law.gain / deviation**2, 1)
-    white = max(law.constant, 0) / deviation**2 if law.speckle else 0.0
-    return Grain(deviation, (law.speckle + law.gain / 2) / deviation, correlation, photons, min(white, 1))
+    return Grain(
+        deviation, (law.speckle + law.gain / 2) / deviation, noise.correlation, photons, noise.white_share(level)
+    )
 
 
 def guide_blur(grain: Grain) -> tuple[float, float]:
