@@ -57,9 +57,8 @@ def _multiply(lines: Pixels, places: np.ndarray, matrix: Pixels, first: int, wid
             for row in range(len(matrix)):
                 at = places[row] + col
                 x = load(lines, at), load(lines, at + LANES), load(lines, at + 2 * LANES), load(lines, at + 3 * LANES)
-                weights = matrix[row, output : output + 4]
-                a, b = _plus(a, x, weights[0]), _plus(b, x, weights[1])
-                c, d = _plus(c, x, weights[2]), _plus(d, x, weights[3])
+                a, b = _plus(a, x, matrix[row, output]), _plus(b, x, matrix[row, output + 1])
+                c, d = _plus(c, x, matrix[row, output + 2]), _plus(d, x, matrix[row, output + 3])
             for line, sums in enumerate((a, b, c, d)):
                 for part, vector in enumerate(sums):
                     store(lines, (first + output + line) * _PITCH + col + part * LANES, vector)
