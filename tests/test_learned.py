@@ -57,7 +57,7 @@ def test_it_tells_the_correlation_of_rows_from_that_of_columns():
 
 @pytest.mark.parametrize(("looks", "correlation"), [(1, (0, 0)), (1, (0.35, 0.35)), (4, (0.55, 0.55)), (4, (0.2, 0.8))])
 def test_pure_speckle_shows_no_more_structure_than_under_gambid(looks, correlation):
-    noisy, noise = speckle((256, 256), looks, correlation), Variance(1 / looks, correlation=correlation)
+    noisy, noise = speckle((640, 640), looks, correlation), Variance(1 / looks, correlation=correlation)
     ours, engine = (np.log(filtered(name, noisy, noise)) for name in ("learned", "gambid"))
     assert ours.std() < engine.std()
     assert np.quantile(abs(ours), 0.999) < np.quantile(abs(engine), 0.999)
@@ -78,9 +78,11 @@ def test_the_halo_covers_all_that_the_network_sees():
 
 
 def test_zeros_from_rounded_amplitudes_leave_no_pits():
-    noisy = np.rint(2 * np.sqrt(speckle((128, 128), 1))) ** 2
-    assert (noisy == 0).mean() > 0.05
-    assert_allclose(filtered("learned", noisy, Variance(1.0)), noisy.mean(), rtol=0.5)
+    exact = 4 * speckle((128, 128), 1)
+    rounded = np.rint(np.sqrt(exact)) ** 2
+    assert (rounded == 0).mean() > 0.05
+    result, unharmed = (filtered("learned", noisy, Variance(1.0)) for noisy in (rounded, exact))
+    assert result.min() > 0.5 * rounded.mean() and result.std() < 1.25 * unharmed.std()
 
 
 def test_contrast_far_beyond_the_trained_range_comes_through():

@@ -30,6 +30,8 @@ _ALLOWANCE, _STEEPNESS = 1.0, 1.0
 _TYPICAL_SHARE = 0.7  # Of the other dates, how many count on ordinary ground.
 # Single-look speckle is partly the same on every date, where the ground stays coherent. Kept, it shows as a ripple.
 _LASTING_SPECKLE = 0.05
+# At one look, changed ground is smoothed this much less than in a single image, so that its rim keeps its level.
+_SPARED_CHANGE = 0.13
 _HEAVY_CONTRAST = 0.6  # Under about three looks, the settings for one date blur what many dates have resolved.
 
 
@@ -55,7 +57,8 @@ def _stack(
     usual_gain = 1 + _TYPICAL_SHARE * max(map(len, lenders.values()))
     needs_finer = grain.contrast > _HEAVY_CONTRAST and usual_gain > 2
     finer = Engine([replace(band, noise=_divided(band.noise, usual_gain)) for band in typical], **tuning)
-    lasting = _LASTING_SPECKLE * min(grain.skew, 1) ** 4
+    rough = min(grain.skew, 1) ** 4  # 1 at one look, and next to 0 from three on.
+    spared = _SPARED_CHANGE * rough * (1 + sum(grain.correlation))
     reach = engine.reach + _REACH
     halo = halo_for(reach)
 
@@ -78,7 +81,8 @@ def _stack(
         for (date, others), result in zip(lenders.items(), results, strict=True):
             rule = _across_dates(grain, len(channels), others)
             weighted_mean(guides, grounds, date, uniform, rule, _TAPS, box, mean, precision, cautious=True)
-            precision[box.slices] = 1 / strength / (np.square(precision[box.slices]) * (1 - lasting) + lasting)
+            left = np.square(precision[box.slices]) * (1 - _LASTING_SPECKLE * rough) + _LASTING_SPECKLE * rough
+            precision[box.slices] = 1 / strength / np.minimum(left, 1 - spared)
             for plane in (*mean, precision):
                 fill(plane, frame, engine.reach)
             estimate = engine.estimate(mean, precision, frame)

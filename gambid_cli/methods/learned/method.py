@@ -71,7 +71,7 @@ def _refuse_untrained(noise: Variance) -> None:
 def _stand_in_for_zeros(band: Band) -> float:
     """Under pure speckle a zero is a dark value rounded or clipped, but its logarithm would be a deep pit.
 
-    The stand-in, in units of the band's level, is a quarter of what as many of the darkest other pixels reach.
+    The stand-in, in units of the band's level, is a twentieth of what as many of the darkest other pixels reach.
     """
     if band.noise.gain or band.noise.constant:
         return 0.0
@@ -80,4 +80,4 @@ def _stand_in_for_zeros(band: Band) -> float:
     if not positive.size:
         return 0.0
     share = min(1 - positive.size / values.size + 0.001, 0.2)
-    return float(np.quantile(positive, share)) / band.level / 4
+    return float(np.quantile(positive, share)) / band.level / 20
