@@ -11,7 +11,7 @@ from gambid_cli.simd import LANES, is_nan, load, maximum, minimum, splat, store,
 
 LARGEST = 1e12
 """Times the band's level. Values are held within this, so that sums of their squares fit in float32."""
-_SPARE_ROWS, _SPARE_COLUMNS = 8, 6 * LANES
+_SPARE_ROWS, _SPARE_COLUMNS = 8, 9 * LANES
 
 
 class Box(NamedTuple):

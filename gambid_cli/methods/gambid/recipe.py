@@ -22,7 +22,7 @@ from gambid_cli.noise.gamma_moments import log_variance
 from gambid_cli.noise.laws import Variance
 
 CONSTANTS = Path(__file__).with_name("constants.json")
-PASSES = ((8, 2), (16, 4), (4, 1))
+PASSES = ((8, 4), (16, 8), (4, 1))
 """The size and stride of the blocks in each pass of the refinement."""
 SAMPLE_DEVIATION = 6 / 21
 """Of the Gaussian from which neighbours are drawn, as a share of the window."""

@@ -40,7 +40,7 @@ class Pass(NamedTuple):
 
     size: int
     stride: int
-    """1, 2 or 4."""
+    """1, 4 or 8."""
     table: Pixels
     """(coefficient, column), with the columns named below."""
     own_mix: tuple[float, ...]
@@ -60,47 +60,68 @@ PRECISION, VARIANCE, OWN, NEAR, TRUST, KEEP_LATEST, KEEP_FIRST, COLUMNS = 0, 1, 
 
 
 @inlined
-def _split(plane: Pixels, row: int, left: int, stride: int, count: int, line: Pixels) -> None:
+def _dealt(a: Vector, b: Vector, c: Vector, d: Vector) -> tuple:
+    """64 values in a row, as every fourth from the first, from the second, and so on."""
+    left, right, odd_left, odd_right = evens(a, b), evens(c, d), odds(a, b), odds(c, d)
+    return evens(left, right), evens(odd_left, odd_right), odds(left, right), odds(odd_left, odd_right)
+
+
+@inlined
+def _gathered(a: Vector, b: Vector, c: Vector, d: Vector) -> tuple:
+    """The reverse of `_dealt`."""
+    left, right, odd_left, odd_right = weave_low(a, c), weave_high(a, c), weave_low(b, d), weave_high(b, d)
+    return (
+        weave_low(left, odd_left),
+        weave_high(left, odd_left),
+        weave_low(right, odd_right),
+        weave_high(right, odd_right),
+    )
+
+
+@inlined
+def _four(values: Pixels, at: int, step: int) -> tuple:
+    return load(values, at), load(values, at + step), load(values, at + 2 * step), load(values, at + 3 * step)
+
+
+@inlined
+def _split(pixels: Pixels, left: int, stride: int, count: int, line: Pixels) -> None:
     """Deal a row's pixels into `stride` phases of `count` values, so that blocks lie in adjacent lanes."""
     pitch = _LINE // stride
     for at in range(0, count, LANES):
         col = left + at * stride
-        a = load(plane, row, col)
         if stride == 1:
-            store(line, at, a)
+            store(line, at, load(pixels, col))
             continue
-        b = load(plane, row, col + LANES)
-        if stride == 2:
-            store(line, at, evens(a, b))
-            store(line, pitch + at, odds(a, b))
+        a, b, c, d = _four(pixels, col, LANES)
+        if stride == 4:
+            for phase, vector in enumerate(_dealt(a, b, c, d)):
+                store(line, phase * pitch + at, vector)
             continue
-        c, d = load(plane, row, col + 2 * LANES), load(plane, row, col + 3 * LANES)
-        store(line, at, evens(evens(a, b), evens(c, d)))
-        store(line, pitch + at, evens(odds(a, b), odds(c, d)))
-        store(line, 2 * pitch + at, odds(evens(a, b), evens(c, d)))
-        store(line, 3 * pitch + at, odds(odds(a, b), odds(c, d)))
+        e, f, g, h = _four(pixels, col + 4 * LANES, LANES)
+        first, second = _dealt(a, b, c, d), _dealt(e, f, g, h)
+        for phase in range(4):
+            store(line, phase * pitch + at, evens(first[phase], second[phase]))
+            store(line, (phase + 4) * pitch + at, odds(first[phase], second[phase]))
 
 
 @inlined
-def _join(line: Pixels, stride: int, count: int, plane: Pixels, row: int, left: int) -> None:
+def _join(line: Pixels, stride: int, count: int, pixels: Pixels, left: int) -> None:
     """The reverse of `_split`."""
     pitch = _LINE // stride
     for at in range(0, count, LANES):
         col = left + at * stride
-        a = load(line, at)
         if stride == 1:
-            store(plane, row, col, a)
+            store(pixels, col, load(line, at))
             continue
-        b = load(line, pitch + at)
-        if stride == 2:
-            store(plane, row, col, weave_low(a, b))
-            store(plane, row, col + LANES, weave_high(a, b))
-            continue
-        c, d = load(line, 2 * pitch + at), load(line, 3 * pitch + at)
-        store(plane, row, col, weave_low(weave_low(a, c), weave_low(b, d)))
-        store(plane, row, col + LANES, weave_high(weave_low(a, c), weave_low(b, d)))
-        store(plane, row, col + 2 * LANES, weave_low(weave_high(a, c), weave_high(b, d)))
-        store(plane, row, col + 3 * LANES, weave_high(weave_high(a, c), weave_high(b, d)))
+        a, b, c, d = _four(line, at, pitch)
+        if stride == 8:
+            e, f, g, h = _four(line, 4 * pitch + at, pitch)
+            later = _gathered(weave_high(a, e), weave_high(b, f), weave_high(c, g), weave_high(d, h))
+            for part, vector in enumerate(later):
+                store(pixels, col + (4 + part) * LANES, vector)
+            a, b, c, d = weave_low(a, e), weave_low(b, f), weave_low(c, g), weave_low(d, h)
+        for part, vector in enumerate(_gathered(a, b, c, d)):
+            store(pixels, col + part * LANES, vector)
 
 
 @inlined
@@ -195,7 +216,7 @@ def wiener_pass(
             row = top - overlap * stride + step
             for source in range(inputs):
                 plane = noisy if source == 0 else latest if source == 1 else first
-                _split(plane, row, corner, stride, blocks + overlap, line)
+                _split(plane[row], corner, stride, blocks + overlap, line)
                 for group in range(groups):
                     to = (4 * group + source) * block + step % size * size * LANES
                     forward(size, line, group * LANES, in_line, rings, to, adjacent)
@@ -205,8 +226,8 @@ def wiener_pass(
             oldest = (step + 1) % size
             for i in range(size):
                 in_ring[i] = (oldest + i) % size * size * LANES
-            _split(spread, row + 1 - size // 2, corner + size // 2, stride, blocks, spreads)
-            _split(precision, row + 1 - size // 2, corner + size // 2, stride, blocks, precisions)
+            _split(spread[row + 1 - size // 2], corner + size // 2, stride, blocks, spreads)
+            _split(precision[row + 1 - size // 2], corner + size // 2, stride, blocks, precisions)
             for group in range(groups):
                 for source in range(inputs):
                     for across in range(0, size * LANES, LANES):
@@ -245,6 +266,6 @@ def wiener_pass(
                                 value += load(pieces, in_pieces[x] + at + overlap - back) * taper[x]
                                 weight += load(weights, slot, at + overlap - back) * taper[x]
                             store(line, phase * pitch + at, value / weight)
-                    _join(line, stride, blocks - overlap, out, finished, left)
+                    _join(line, stride, blocks - overlap, out[finished], left)
                 for at in range(0, blocks, LANES):
                     store(weights, slot, at, splat(0.0))
