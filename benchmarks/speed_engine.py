@@ -7,13 +7,15 @@ import cv2
 import numpy as np
 
 import gambid_cli
-from benchmarks.timing import Comparison, beside_orfeo
+from benchmarks.timing import Comparison, beside_orfeo, denoise, speckled_scene
 from gambid_cli.methods.table import METHODS
 
 ARRAY_SIDE = 2048
 
 
 def comparisons(scratch: Path) -> Iterable[Comparison]:
+    for flags in ((), ("--method", "learned")):  # Long runs are timed once, so compile first.
+        denoise(speckled_scene(scratch, 512), scratch, *flags)()
     yield beside_orfeo("gambid", scratch, 2)
     yield beside_orfeo("gambid --refine none", scratch, 2, "--refine", "none")
     yield beside_orfeo("learned", scratch, 0.5, "--method", "learned")

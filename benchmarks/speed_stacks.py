@@ -13,7 +13,8 @@ from gambid_cli.noise.scenes import scene
 
 
 def comparisons(scratch: Path) -> Iterable[Comparison]:
-    for side, count, flags in ((4096, 30, ("--memory", "2G")), (1024, 200, ())):
+    denoise(dates(scratch, 64, 3), scratch, "--stack")()  # Long runs are timed once, so compile first.
+    for side, count, flags in ((4096, 30, ("--memory", "2G")), (512, 200, ())):
         folder, name = dates(scratch, side, count), f"--stack, {count} dates of {side}x{side}"
         ours, apart = denoise(folder, scratch, "--stack", *flags), denoise(folder, scratch, *flags)
         yield Comparison(name, ours, "one by one", apart, count * side**2 / 1e6, 1 / 3)

@@ -15,7 +15,7 @@ from gambid_cli.methods.table import METHODS
 from gambid_cli.metrics.tables import format_rows
 
 SHAPES = {"chip": (300, 200), "tile": (1500, 2100), "scene": (7000, 9000)}
-LONGEST_SECONDS = 40
+LONGEST_SECONDS = 25
 """A size is passed over if the last one shows that it would take longer."""
 NAMES = [*(name for name, method in METHODS.items() if method.function), "synth", "match", "evaluate"]
 

@@ -11,7 +11,7 @@ GAMBID = (sys.executable, "-m", "gambid_cli")
 UNCOMPRESSED = ("--co", "COMPRESS=NONE")
 SIDE, LOOKS = 8192, 4
 
-_ENOUGH_SECONDS, _MOST_ROUNDS = 4, 15
+_ENOUGH_SECONDS, _LONG_SECONDS, _MOST_ROUNDS = 4, 30, 15
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Comparison:
 
 
 def best_times(*runs: Callable[[], object]) -> list[float]:
-    """Each one's least wall time over two rounds or more, so that the first round's warming up does not count."""
-    rounds: list[list[float]] = []
-    while len(rounds) < 2 or (sum(map(sum, rounds[1:])) < _ENOUGH_SECONDS and len(rounds) < _MOST_ROUNDS):
+    """Each one's least wall time over several rounds, so that warming up does not count. A long round is not repeated."""
+    rounds = [[seconds_of(run) for run in runs]]
+    while sum(rounds[0]) < _LONG_SECONDS and sum(map(sum, rounds[1:])) < _ENOUGH_SECONDS and len(rounds) < _MOST_ROUNDS:
         rounds.append([seconds_of(run) for run in runs])
     return [min(times) for times in zip(*rounds, strict=True)]
 

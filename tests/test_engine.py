@@ -18,7 +18,7 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 from training import engine as fitting  # noqa: E402
 from training.engine_model import estimates  # noqa: E402
 
-CLEAN = scene("dead-leaves", (52, 420), seed=2) / 128  # Wider than any kernel's strip.
+CLEAN = scene("dead-leaves", (56, 424), seed=2) / 128  # Wider than any kernel's strip.
 
 
 @pytest.mark.parametrize("refine", ["none", "wiener"])
