@@ -32,7 +32,7 @@ class Comparison:
 
 
 def best_times(*runs: Callable[[], object]) -> list[float]:
-    """Each one's least wall time over several rounds, so that warming up does not count. A long round is not repeated."""
+    """Each one's least wall time over several rounds, which leaves out warming up. A long round is not repeated."""
     rounds = [[seconds_of(run) for run in runs]]
     while sum(rounds[0]) < _LONG_SECONDS and sum(map(sum, rounds[1:])) < _ENOUGH_SECONDS and len(rounds) < _MOST_ROUNDS:
         rounds.append([seconds_of(run) for run in runs])

@@ -1,6 +1,6 @@
 """The default method in PyTorch: slow, but with gradients for its constants. Speckle and photons do not mix here.
 
-Images are (batch, rows, columns) with sides that 8 divides. It follows the formulas, and shares no code with the kernels.
+Images are (batch, rows, columns) with sides that 8 divides. It shares no code with the kernels.
 """
 
 from collections.abc import Mapping
