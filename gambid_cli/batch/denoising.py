@@ -131,9 +131,8 @@ def _measures(layer: Inspection, balance: Balance | None, sink: ResultSink) -> d
 def _in_words(entry: dict[str, Any]) -> str:
     shift = "" if entry["bias_db"] is None else f", mean {entry['bias_db']:+z.2f} dB"
     floor = f", {entry['floored']} pixels at the floor of {FLOOR_DB} dB from the median" if entry["floored"] else ""
-    return (
-        shift + floor + f", but --dtype clipped {entry['clipped']} pixels or rounded them to 0" * bool(entry["clipped"])
-    )
+    clipped = f", but --dtype clipped {entry['clipped']} pixels or rounded them to 0" if entry["clipped"] else ""
+    return shift + floor + clipped
 
 
 def _summary(found: Sequence[Inspection], texts: Sequence[str]) -> str:

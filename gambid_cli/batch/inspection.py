@@ -259,7 +259,7 @@ def _find_unit(
         return ("unknown", f"--noise {options.law} takes the values as they are"), None
     unit, noise = unit_and_noise(stored)
     still_holds = unit in (None, "intensity") and options == NoiseOptions()
-    why = FROM_THE_VALUES if unit else "filtered as stored" + ", mean kept" * (noise.law not in _MAGNITUDE_LAWS)
+    why = FROM_THE_VALUES if unit else "filtered as stored" + ", mean kept" * (not noise.is_magnitude)
     return (unit or "unknown", why), noise if still_holds else None
 
 

@@ -103,7 +103,8 @@ def _all_but(only: str, inputs: Sequence[Input], dates: Sequence[str]) -> list[I
     """Leave out the other dates. They stay in the list, so that no output can overwrite them."""
     if not dates:
         raise UsageError("--only picks one date of a stack; add --stack, with all the dates as inputs")
-    chosen = [date for date in dates if identify(date)[0] == identify(only)[0]]
+    wanted = identify(only)[0]
+    chosen = [date for date in dates if identify(date)[0] == wanted]
     chosen = chosen or [date for date in dates if os.path.basename(date) == only]
     if len(chosen) != 1:
         raise UsageError(f"--only {only}: is not one of the {len(dates)} dates; give it among the inputs too")

@@ -15,8 +15,11 @@ def volumes_of(tiff: Any, shapes: Sequence[tuple[int, ...]]) -> list[Volume]:
     """By the axes that ImageJ, OME or tifffile recorded. Otherwise, each run of pages of one shape is a volume."""
     volumes: list[Volume] = []
     if len(tiff.pages) in (1, len(shapes)) and (tiff.is_imagej or tiff.is_ome or tiff.is_shaped):
+        first = 0
         for series in tiff.series:
-            volumes += _of_series(series, sum(np.size(volume) for volume in volumes), len(shapes))
+            found = _of_series(series, first, len(shapes))
+            volumes += found
+            first += np.size(found)
     numbers = [number for volume in volumes for number in np.ravel(volume)]
     if sorted(numbers) == list(range(len(shapes))) and all(
         len({shapes[number] for number in np.ravel(volume)}) == 1 for volume in volumes

@@ -30,9 +30,11 @@ class Refinement:
         known = frame.around(self.margins[0]).padded(GRID)
         for channel, plane in zip(self.channels, mean, strict=True):
             stabilise(plane, channel.curve, known)
-        pilots = mean
+        pilots, box = mean, known
         first = latest = _mixed(mean, "mixed first", frame, known)
         for (softening, rule), margin in zip(self.passes, self.margins[1:], strict=True):
+            if latest is not first:
+                pilots = _mixed(latest, "unmixed", frame, box.padded(GRID), back=True)
             box = frame.around(margin)
             for channel, plane, pilot, out in zip(self.channels, values, pilots, softened, strict=True):
                 soften(plane, pilot, precision, channel.curve, channel.law, softening, box.padded(rule.size), out)
@@ -41,7 +43,6 @@ class Refinement:
                 wiener_pass(noisy, pilot, start, 2 if latest is first else 3, spread, precision, rule, box, out)
                 mirror_around(out, box, GRID)
             earlier, latest, result, spare = latest, result, spare, result
-            pilots = _mixed(latest, "unmixed", frame, box.padded(GRID), back=True)
 
         box, polished = frame.around(radiometry.REACH), planes("polished", len(values), *frame.shape)
         for noisy, start, pilot, plane, out in zip(mixed, first, earlier, latest, polished, strict=True):

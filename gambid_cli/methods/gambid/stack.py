@@ -55,8 +55,9 @@ def _stack(
     grain, strength = common_grain(channels), tuning["strength"]
     engine = Engine(typical, **tuning)
     usual_gain = 1 + _TYPICAL_SHARE * max(map(len, lenders.values()))
-    needs_finer = grain.contrast > _HEAVY_CONTRAST and usual_gain > 2
-    finer = Engine([replace(band, noise=_divided(band.noise, usual_gain)) for band in typical], **tuning)
+    finer = None
+    if grain.contrast > _HEAVY_CONTRAST and usual_gain > 2:
+        finer = Engine([replace(band, noise=_divided(band.noise, usual_gain)) for band in typical], **tuning)
     rough = min(grain.skew, 1) ** 4  # 1 at one look, and next to 0 from three on.
     spared = _SPARED_CHANGE * rough * (1 + sum(grain.correlation))
     reach = engine.reach + _REACH
@@ -86,7 +87,7 @@ def _stack(
             for plane in (*mean, precision):
                 fill(plane, frame, engine.reach)
             estimate = engine.estimate(mean, precision, frame)
-            if needs_finer:
+            if finer:
                 known = (..., *frame.around(LAST_MARGIN).padded(TARGET_REACH).slices)
                 coarse = estimate[known].copy()
                 share = np.clip((precision[known] * strength - 1) / (usual_gain / 2), 0, 1)
