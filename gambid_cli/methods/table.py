@@ -27,6 +27,8 @@ class Method:
     """Its functions for several layers: "joint" and "matrix" take (bands), and "dates" (bands, count, lenders)."""
     takes_every_date: bool = False
     """Otherwise a date borrows only from its neighbours."""
+    revision: int = 1
+    """Raise it whenever the same input and flags give other pixels. Outputs of another revision are then redone."""
 
     def check(self, name: str, tuning: Mapping[str, Any]) -> None:
         """Refuse, before any work starts, a flag that the method would ignore or a value that it cannot take."""
