@@ -7,8 +7,8 @@ import numpy as np
 import gambid_cli
 from gambid_cli.methods.table import METHODS
 from gambid_cli.metrics.tables import format_rows
-from gambid_cli.noise.scenes import scene
-from gambid_cli.noise.simulation import speckle
+from gambid_cli.simulate.scenes import scene
+from gambid_cli.simulate.simulation import speckle
 
 SIZE = 512
 

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from gambid_cli import denoise, synthesize
 from gambid_cli.metrics.tables import format_rows
-from gambid_cli.noise.scenes import scene
+from gambid_cli.simulate.scenes import scene
 from tests.polarimetry import entropy_and_alpha, scattering_classes
 
 SIDE = 384

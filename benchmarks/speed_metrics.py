@@ -7,8 +7,8 @@ from skimage.metrics import structural_similarity
 
 from benchmarks.timing import Comparison
 from gambid_cli.metrics.similarity import ssim
-from gambid_cli.noise.scenes import scene
-from gambid_cli.noise.simulation import speckle
+from gambid_cli.simulate.scenes import scene
+from gambid_cli.simulate.simulation import speckle
 
 SIZE = 2048
 

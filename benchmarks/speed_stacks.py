@@ -9,7 +9,7 @@ import numpy as np
 import gambid_cli
 from benchmarks.inputs import dates
 from benchmarks.timing import Comparison, denoise
-from gambid_cli.noise.scenes import scene
+from gambid_cli.simulate.scenes import scene
 
 
 def comparisons(scratch: Path) -> Iterable[Comparison]:

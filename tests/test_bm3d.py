@@ -13,7 +13,7 @@ from gambid_cli.methods.bm3d.transforms import cosine_basis, spline_basis, trans
 from gambid_cli.methods.homomorphic import Homomorphic
 from gambid_cli.methods.mulog import most_likely
 from gambid_cli.noise.laws import Variance
-from gambid_cli.noise.simulation import speckle
+from gambid_cli.simulate.simulation import speckle
 from tests.filtering import band_of, fields, filtered, with_noise
 from tests.naive import bm3d as naive
 

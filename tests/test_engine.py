@@ -10,7 +10,7 @@ from gambid_cli.methods.gambid.engine import Engine
 from gambid_cli.methods.planes import frame_of, planes
 from gambid_cli.methods.table import METHODS
 from gambid_cli.noise.laws import Variance
-from gambid_cli.noise.scenes import scene
+from gambid_cli.simulate.scenes import scene
 from tests.filtering import with_noise
 
 torch = pytest.importorskip("torch", reason="needs the train extra")

@@ -12,8 +12,8 @@ from gambid_cli.methods.gambid.polarimetry import DIAGONALS, gambid_matrices
 from gambid_cli.methods.gambid.stack import gambid_stack
 from gambid_cli.methods.table import METHODS
 from gambid_cli.noise.laws import Variance
-from gambid_cli.noise.scenes import scene
-from gambid_cli.noise.simulation import speckle
+from gambid_cli.simulate.scenes import scene
+from gambid_cli.simulate.simulation import speckle
 from tests.filtering import band_of, filtered, with_holes
 from tests.polarimetry import matrices_of, two_classes
 

@@ -17,8 +17,8 @@ from scipy.ndimage import uniform_filter
 
 from gambid_cli import evaluate
 from gambid_cli.metrics.report import COLUMNS, SCORES
-from gambid_cli.noise.scenes import scene
-from gambid_cli.noise.simulation import speckle
+from gambid_cli.simulate.scenes import scene
+from gambid_cli.simulate.simulation import speckle
 from tests.conftest import ROOT
 
 CLEAN = scene("structure", (200, 260)).round()

@@ -6,7 +6,7 @@ import pytest
 
 from tests.conftest import ROOT
 
-LAYERS = ["commands", "batch", "rasters", "methods", "matching", "metrics", "noise"]
+LAYERS = ["commands", "batch", "rasters", "methods", "matching", "metrics", "simulate", "noise", "core"]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

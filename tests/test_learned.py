@@ -15,9 +15,9 @@ from gambid_cli.methods.learned.inputs import network_inputs
 from gambid_cli.methods.learned.runtime import WEIGHTS
 from gambid_cli.methods.table import METHODS
 from gambid_cli.noise.laws import Variance
-from gambid_cli.noise.scenes import scene
-from gambid_cli.noise.simulation import speckle
 from gambid_cli.noise.stabilise import Stabiliser
+from gambid_cli.simulate.scenes import scene
+from gambid_cli.simulate.simulation import speckle
 from tests.filtering import band_of, fields, filtered, run_tiles, with_holes, with_noise
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -10,8 +10,8 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from gambid_cli import InputError, UsageError, evaluate
 from gambid_cli.metrics.similarity import ssim
-from gambid_cli.noise.scenes import scene
-from gambid_cli.noise.simulation import speckle
+from gambid_cli.simulate.scenes import scene
+from gambid_cli.simulate.simulation import speckle
 from tests.naive import metrics as naive
 
 PAPER_SSIM = {"gaussian_weights": True, "sigma": 1.5, "use_sample_covariance": False}

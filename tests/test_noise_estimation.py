@@ -24,10 +24,10 @@ from gambid_cli.noise.model import Noise
 from gambid_cli.noise.options import LAWS, NoiseOptions
 from gambid_cli.noise.rician import variance_share
 from gambid_cli.noise.sampling import sample_windows, take_sample
-from gambid_cli.noise.scenes import scene
-from gambid_cli.noise.simulation import speckle
 from gambid_cli.noise.spectrum import fit_spectrum
 from gambid_cli.noise.unit import unit_and_noise, unit_from_values
+from gambid_cli.simulate.scenes import scene
+from gambid_cli.simulate.simulation import speckle
 from tests.naive import noise as naive
 
 SHAPE = (256, 256)

@@ -10,7 +10,7 @@ import tifffile
 from scipy import ndimage
 
 from gambid_cli import denoise, synthesize
-from gambid_cli.noise.scenes import scene
+from gambid_cli.simulate.scenes import scene
 
 
 def keywords(flags):

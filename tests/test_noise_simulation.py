@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, stats
 
 from gambid_cli import InputError, UsageError, synthesize
+from gambid_cli.core.window import Window
 from gambid_cli.noise.options import LEVELS, SCENES
-from gambid_cli.noise.sampling import Window
-from gambid_cli.noise.scenes import render, scene
-from gambid_cli.noise.simulation import Simulation, add_noise, mirrored, noisy_window, speckle
+from gambid_cli.simulate.scenes import render, scene
+from gambid_cli.simulate.simulation import Simulation, add_noise, mirrored, noisy_window, speckle
 
 FLAT = np.full((400, 400), 20.0)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gambid_cli.noise.scenes import scene
+from gambid_cli.simulate.scenes import scene
 from tests.batch_files import QUICK
 from tests.raster_files import COUNTS, MEASUREMENTS, inspected, load, make_safe, save, speckled
 

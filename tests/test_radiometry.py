@@ -5,8 +5,8 @@ import pytest
 
 import gambid_cli
 from gambid_cli.noise.laws import Variance
-from gambid_cli.noise.scenes import scene
-from gambid_cli.noise.simulation import speckle
+from gambid_cli.simulate.scenes import scene
+from gambid_cli.simulate.simulation import speckle
 from tests.filtering import filtered
 
 METHODS = {"gambid": ("gambid", {}), "unrefined": ("gambid", {"refine": "none"}), "learned": ("learned", {})}

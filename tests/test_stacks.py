@@ -14,9 +14,9 @@ from scipy.ndimage import uniform_filter
 
 import gambid_cli
 from gambid_cli.batch.groups import nearest
-from gambid_cli.noise.scenes import scene
-from gambid_cli.noise.simulation import speckle
 from gambid_cli.rasters.source import open_raster
+from gambid_cli.simulate.scenes import scene
+from gambid_cli.simulate.simulation import speckle
 from tests.batch_files import everything_in, lines_of
 from tests.raster_files import UTM, load, save
 

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from gambid_cli.methods.gambid import recipe
 from gambid_cli.methods.gambid.polish import FILTERS
 from gambid_cli.noise.laws import Variance
-from gambid_cli.noise.simulation import Simulation, add_noise, speckle
+from gambid_cli.simulate.simulation import Simulation, add_noise, speckle
 from training import scenes
 from training.engine_model import estimates
 

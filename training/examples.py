@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from gambid_cli.methods.learned.inputs import network_inputs
 from gambid_cli.noise.laws import Variance
-from gambid_cli.noise.simulation import Simulation, add_noise, speckle
 from gambid_cli.noise.stabilise import Stabiliser
+from gambid_cli.simulate.simulation import Simulation, add_noise, speckle
 from training import scenes
 from training.scenes import log_uniform
 

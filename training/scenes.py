@@ -7,7 +7,7 @@ from numpy.random import Generator
 from scipy import ndimage
 from skimage import data
 
-from gambid_cli.noise.scenes import scene
+from gambid_cli.simulate.scenes import scene
 
 SIDE = 256
 

@@ -12,8 +12,8 @@ from scipy import stats
 
 from gambid_cli.methods.gambid.thesis import samples_at
 from gambid_cli.noise.laws import Variance
-from gambid_cli.noise.simulation import speckle
 from gambid_cli.rasters.staging import staged
+from gambid_cli.simulate.simulation import speckle
 
 SIDE, SAMPLES = 64, 100
 QUADRANTS = {

@@ -7,15 +7,16 @@ from numpy.typing import ArrayLike
 
 from gambid_cli.arrays import Pixels
 from gambid_cli.batch.recipe import Recipe, scene_shape
+from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError, UsageError
 from gambid_cli.noise.estimation import estimate
-from gambid_cli.noise.fields import substream
 from gambid_cli.noise.model import Noise
 from gambid_cli.noise.options import NoiseOptions, correlation_pair
-from gambid_cli.noise.sampling import Window, take_sample
+from gambid_cli.noise.sampling import take_sample
 from gambid_cli.noise.unit import unit_from_values
 from gambid_cli.rasters.options import UNITS
 from gambid_cli.rasters.units import convert
+from gambid_cli.simulate.fields import substream
 
 
 def estimate_noise(

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.core.window import Window
 from gambid_cli.errors import UsageError
-from gambid_cli.noise.fields import Seed
 from gambid_cli.noise.options import NoiseOptions
-from gambid_cli.noise.sampling import Window
-from gambid_cli.noise.scenes import render
-from gambid_cli.noise.simulation import Simulation, mirrored, noisy_window
 from gambid_cli.rasters.options import UNITS
 from gambid_cli.rasters.units import convert
+from gambid_cli.simulate.fields import Seed
+from gambid_cli.simulate.scenes import render
+from gambid_cli.simulate.simulation import Simulation, mirrored, noisy_window
 
 Shape = tuple[int, int]
 DEFAULT_SIZE = 512

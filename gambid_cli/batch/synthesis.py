@@ -21,10 +21,8 @@ from gambid_cli.batch.progress import Progress
 from gambid_cli.batch.recipe import Recipe, Shape
 from gambid_cli.batch.resources import Resources
 from gambid_cli.batch.sampling import read_sample
+from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.noise.fields import Seed
-from gambid_cli.noise.sampling import Window
-from gambid_cli.noise.simulation import SignalError
 from gambid_cli.rasters.grid import Grid
 from gambid_cli.rasters.options import Layer, ReadOptions, WriteOptions
 from gambid_cli.rasters.options import Window as FileWindow
@@ -32,6 +30,8 @@ from gambid_cli.rasters.reading import Reading
 from gambid_cli.rasters.sink import Sink, create_like, create_raster
 from gambid_cli.rasters.source import Source, gdal_session, open_raster, read_tags
 from gambid_cli.rasters.staging import clear_leftovers
+from gambid_cli.simulate.fields import Seed
+from gambid_cli.simulate.simulation import SignalError
 
 SETTINGS_TAG = "GAMBID_SYNTH"
 SETTINGS_FORMAT = 1

@@ -12,8 +12,8 @@ from gambid_cli.matching.positive import positive_template
 from gambid_cli.matching.power_fit import PowerLaw
 from gambid_cli.noise import gamma_moments
 from gambid_cli.noise.laws import Variance
-from gambid_cli.noise.simulation import Simulation, add_noise, speckle
 from gambid_cli.noise.stabilise import LINE, LOGARITHM, ROOT, Stabiliser
+from gambid_cli.simulate.simulation import Simulation, add_noise, speckle
 
 _LONGEST_LAG = 12
 _SEED = 2013

@@ -1,33 +1,14 @@
 """Which parts of a scene stand for all of it."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.core.window import Window
 
 SIDE = 64
 BLOCKS = 64
 ROW_BANDS = 8
 """Blocks share their rows, so that a file in one-row strips gives its sample in 512 strips."""
-
-
-class Window(NamedTuple):
-    row: int
-    col: int
-    height: int
-    width: int
-
-    @property
-    def slices(self) -> tuple[slice, slice]:
-        return slice(self.row, self.row + self.height), slice(self.col, self.col + self.width)
-
-    def grown(self, rows: int, cols: int) -> "Window":
-        return Window(self.row - rows, self.col - cols, self.height + 2 * rows, self.width + 2 * cols)
-
-    def within(self, outer: "Window") -> tuple[slice, slice]:
-        """Where this window lies in an array that holds `outer`."""
-        return self._replace(row=self.row - outer.row, col=self.col - outer.col).slices
 
 
 def sample_windows(shape: tuple[int, ...]) -> list[Window]:

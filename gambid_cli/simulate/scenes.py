@@ -3,11 +3,11 @@
 import numpy as np
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.core.window import Window
 from gambid_cli.errors import UsageError
 from gambid_cli.jit import kernel
-from gambid_cli.noise.fields import Seed, cells, normal_field, substream
 from gambid_cli.noise.options import SCENES
-from gambid_cli.noise.sampling import Window
+from gambid_cli.simulate.fields import Seed, cells, normal_field, substream
 
 Shape = tuple[int, int]
 

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.noise.fields import (
+from gambid_cli.noise.options import LEVELS, PARAMETERS, NoiseOptions, correlation_pair
+from gambid_cli.simulate.fields import (
     CELL,
     Seed,
     convolve,
@@ -21,8 +23,6 @@ from gambid_cli.noise.fields import (
     whole_cells,
     width_for,
 )
-from gambid_cli.noise.options import LEVELS, PARAMETERS, NoiseOptions, correlation_pair
-from gambid_cli.noise.sampling import Window
 
 MAX_PSF = 16
 MAX_PHOTONS = 1e15

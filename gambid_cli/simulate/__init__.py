@@ -1,0 +1,1 @@
+"""Made-up images: random fields, clean scenes, and noise of every law."""
