@@ -11,6 +11,7 @@ float32. Comparisons give masks for `where`, which combine with `&`. Nothing che
 for a whole vector past the last column, as `padded_rows` does.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -51,17 +52,24 @@ def padded_rows(rows: int, columns: int) -> Pixels:
     """An uninitialised array whose rows start on cache lines and have a spare vector past `columns`."""
     # An odd count of cache lines keeps the rows of a block out of each other's cache sets.
     stride = ((columns + 2 * LANES - 1) // LANES | 1) * LANES
-    memory = np.empty(rows * stride + LANES, np.float32)
-    skip = -memory.ctypes.data % (4 * LANES) // 4
-    return memory[skip : skip + rows * stride].reshape(rows, stride)
+    return _from_cache_line(np.empty(rows * stride + LANES, np.float32)).reshape(rows, stride)
+
+
+def aligned_array(*shape: int) -> Pixels:
+    """Zeros that start on a cache line, so that their vectors straddle none."""
+    return _from_cache_line(np.zeros(math.prod(shape) + LANES, np.float32)).reshape(shape)
 
 
 @inlined
 def aligned_zeros(size: int) -> Pixels:
-    """For kernels: an array that starts on a cache line, so that its vectors straddle none."""
-    memory = np.zeros(size + LANES, np.float32)
+    """`aligned_array` for kernels."""
+    return _from_cache_line(np.zeros(size + LANES, np.float32))
+
+
+@extending.register_jitable
+def _from_cache_line(memory: Pixels) -> Pixels:
     skip = -np.int64(memory.ctypes.data) % (4 * LANES) // 4
-    return memory[skip : skip + size]
+    return memory[skip : skip + memory.size - LANES]
 
 
 def _constant(value: int) -> ir.Constant:

@@ -6,10 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
 from skimage.data import camera
 
+from gambid_cli.core.cosines import cosine_basis
 from gambid_cli.methods.bm3d import stages
 from gambid_cli.methods.bm3d.collaboration import collaborate
 from gambid_cli.methods.bm3d.grouping import PITCH, STEP, find_groups
-from gambid_cli.methods.bm3d.transforms import cosine_basis, spline_basis, transform_of
+from gambid_cli.methods.bm3d.transforms import spline_basis, transform_of
 from gambid_cli.methods.homomorphic import Homomorphic
 from gambid_cli.methods.mulog import most_likely
 from gambid_cli.noise.laws import Variance
@@ -41,7 +42,7 @@ def test_groups_are_the_nearest_blocks_with_the_reference_first(window):
     assert np.mean(found) > 0.98
 
 
-@pytest.mark.parametrize(("basis", "has_pilot", "factor"), [(spline_basis, False, 7.3), (cosine_basis, True, 0.5)])
+@pytest.mark.parametrize(("basis", "has_pilot", "factor"), [(spline_basis(), False, 7.3), (cosine_basis(8), True, 0.5)])
 def test_collaborative_filter_agrees_with_the_formula_under_correlated_noise(basis, has_pilot, factor):
     clean = np.float32(fields((28, 64)) / 50)
     noisy, pilot = with_noise(clean, UNIT_NOISE), clean if has_pilot else None
@@ -51,8 +52,8 @@ def test_collaborative_filter_agrees_with_the_formula_under_correlated_noise(bas
         [(STEP * i + place // PITCH, STEP * j + place % PITCH) for place in groups[i, j].tolist()]
         for i, j in np.ndindex(3, 2)
     ]
-    result = collaborate(noisy, pilot, groups, 13, transform_of(basis(), autocovariance), factor)
-    expected = naive.collaborate(noisy, pilot, corners, basis(), autocovariance, factor)
+    result = collaborate(noisy, pilot, groups, 13, transform_of(basis, autocovariance), factor)
+    expected = naive.collaborate(noisy, pilot, corners, basis, autocovariance, factor)
     assert_allclose(result, expected[:26, :23], atol=1e-4)
 
 

@@ -118,7 +118,7 @@ def test_the_local_level_is_the_mean_of_3x3_cells():
 def test_it_runs_without_pytorch():
     script = (
         "import sys, gambid_cli; sys.modules['torch'] = sys.modules['onnx'] = None;"
-        "noisy = gambid_cli.synthesize('sar', size=64, looks=1);"
-        "assert gambid_cli.denoise(noisy, method='learned').std() < noisy.std() * 1.1"
+        "import numpy; noisy = gambid_cli.synthesize(numpy.ones((64, 64)), looks=1);"
+        "assert gambid_cli.denoise(noisy, method='learned').std() < noisy.std() / 4"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

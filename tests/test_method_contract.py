@@ -82,10 +82,11 @@ def test_working_memory_is_as_declared(name):
     tile = np.pad(noisy, tile_filter.halo, "symmetric")
     tile_filter.run(tile, (0, 0))  # Compiles.
     tracemalloc.start()
-    tile_filter.run(tile, (0, 0))
+    with ThreadPoolExecutor(1) as pool:  # A new thread has no planes left from earlier tiles.
+        pool.submit(tile_filter.run, tile, (0, 0)).result()
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < tile_filter.bytes_per_pixel * tile.size + 2**20
+    assert 4 * noisy.size < peak < tile_filter.bytes_per_pixel * tile.size + 2**20
 
 
 @pytest.mark.parametrize(("law", "scale"), [("speckle", 1e-9), ("speckle-and-gaussian", 1e-9), ("speckle", 1e20)])

@@ -11,7 +11,7 @@ from gambid_cli import InputError, UsageError, synthesize
 from gambid_cli.core.window import Window
 from gambid_cli.noise.options import LEVELS, SCENES
 from gambid_cli.simulate.scenes import render, scene
-from gambid_cli.simulate.simulation import Simulation, add_noise, mirrored, noisy_window, speckle
+from gambid_cli.simulate.simulation import Simulation, add_noise, noisy_window, speckle
 
 FLAT = np.full((400, 400), 20.0)
 
@@ -102,8 +102,8 @@ windows = st.builds(Window, st.integers(0, 100), st.integers(0, 100), st.integer
 @given(window=windows)
 def test_any_window_of_noise_is_that_of_the_whole(simulation, window):
     clean = scene("structure", (200, 210))
-    read = mirrored(lambda part: clean[part.slices], clean.shape)
-    assert_array_equal(noisy_window(read, window, simulation, 5), add_noise(clean, simulation, 5)[window.slices])
+    noisy = noisy_window(lambda part: clean[part.slices], clean.shape, window, simulation, 5)
+    assert_array_equal(noisy, add_noise(clean, simulation, 5)[window.slices])
 
 
 @pytest.mark.parametrize("name", SCENES)

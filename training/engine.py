@@ -1,6 +1,5 @@
 """Fit the default method's constants on simulated scenes: `python -m training.engine`."""
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from gambid_cli.methods.gambid import recipe
+from gambid_cli.methods.gambid import parameters
 from gambid_cli.methods.gambid.polish import FILTERS
 from gambid_cli.noise.laws import Variance
 from gambid_cli.simulate.simulation import Simulation, add_noise, speckle
@@ -37,7 +36,7 @@ class Example(NamedTuple):
 def first_guess(rng: Generator) -> dict[str, torch.Tensor]:
     """Non-local means and plain Wiener filters, the same for every noise, and a polish that does next to nothing."""
     guess = {"weighting": np.array([1.5, 0.9, 0, 0, 0, -3]), "polish-bias": np.zeros(FILTERS)}
-    for number in range(len(recipe.PASSES)):
+    for number in range(len(parameters.PASSES)):
         guess[f"pass-{number}"] = np.array([0, 0, 0.25, -2, -1, 0.7, 0, 0, 0.1, 0.8, 0.1, 0.2, 0.6, 0.1, 0, 0])
         guess[f"table-{number}"] = np.outer([1, 0, 0, 0], [0, -1, 1, 0, 0, 0.2, 0, 0, 0, 0, 0])
     guess = {name: np.stack([row, *[0 * row] * 4]) for name, row in guess.items()}
@@ -144,14 +143,16 @@ def fit(steps: int, scene_count: int, seed: int) -> dict[str, torch.Tensor]:
 @click.option("--steps", default=5000, show_default=True)
 @click.option("--scenes", "scene_count", default=600, show_default=True)
 @click.option("--seed", default=0, show_default=True)
-@click.option("-o", "--output", type=click.Path(path_type=Path), default=recipe.CONSTANTS)
+@click.option("-o", "--output", type=click.Path(path_type=Path), default=parameters.CONSTANTS)
 def main(steps: int, scene_count: int, seed: int, output: Path) -> None:
     """Fit the constants of --method gambid, and write them into the package."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     fitted = fit(steps, scene_count, seed)
-    lines = [f'"{name}": {json.dumps(values.detach().numpy().round(4).tolist())}' for name, values in fitted.items()]
-    output.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    origin = f"python -m training.engine --steps {steps} --scenes {scene_count} --seed {seed}"
+    output.write_text(
+        parameters.as_json({name: values.detach().numpy().round(4) for name, values in fitted.items()}, origin)
+    )
 
 
 if __name__ == "__main__":

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gambid_cli.methods.gambid import recipe
+from gambid_cli.core.cosines import cosine_basis
+from gambid_cli.methods.gambid import parameters
+from gambid_cli.methods.gambid.parameters import NoiseTraits, Softening
 from gambid_cli.methods.gambid.pointwise import LEEWAY, OVERSHOOT
 from gambid_cli.methods.gambid.polish import LARGEST_GAP, LARGEST_SLOPE, SCALES, Polish
-from gambid_cli.methods.gambid.recipe import Grain, Softening
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import patch_taps
 from gambid_cli.methods.gambid.wiener import (
@@ -28,7 +29,7 @@ from gambid_cli.methods.gambid.wiener import (
     VARIANCE,
     Pass,
 )
-from gambid_cli.methods.radiometry import law_of
+from gambid_cli.methods.radiometry import floored_terms
 from gambid_cli.methods.table import METHODS
 from gambid_cli.noise.laws import Variance
 
@@ -37,16 +38,16 @@ _DEFAULTS = METHODS["gambid"].tuning
 
 def estimates(noisy: Tensor, noise: Variance, constants: Mapping[str, Tensor]) -> list[Tensor]:
     """The result of the first stage, of each pass and of the polish, before local power is restored. The level is 1."""
-    grain = recipe.grain_of(noise, 1.0)
-    mean, spread = _weighted_mean(noisy, noise, grain, constants)
+    traits = parameters.traits_of(noise, 1.0)
+    mean, spread = _weighted_mean(noisy, noise, traits, constants)
     first = latest = _stabilised(mean, noise)
     results = [mean]
-    for number in range(len(recipe.PASSES)):
-        softening, rule = recipe.pass_of(constants, number, grain, torch)
+    for number in range(len(parameters.PASSES)):
+        softening, rule = parameters.pass_of(constants, number, traits, torch)
         softened = _softened(noisy, results[-1], latest, noise, softening)
         earlier, latest = latest, _wiener_pass(softened, latest, first, spread, rule)
         results.append(_unstabilised(latest, noise))
-    polished = _polished((softened, first, earlier), latest, spread, recipe.polish_of(constants, grain, torch))
+    polished = _polished((softened, first, earlier), latest, spread, parameters.polish_of(constants, traits, torch))
     low, high = torch.stack([_stabilised(noisy, noise), first]).detach().aminmax(dim=0)
     return [*results, _unstabilised(polished.clamp(low - LEEWAY, high + LEEWAY), noise)]
 
@@ -94,17 +95,17 @@ def _filtered(images: Tensor, down: list[float], across: list[float]) -> Tensor:
 
 
 def _weighted_mean(
-    noisy: Tensor, noise: Variance, grain: Grain, constants: Mapping[str, Tensor]
+    noisy: Tensor, noise: Variance, traits: NoiseTraits, constants: Mapping[str, Tensor]
 ) -> tuple[Tensor, Tensor]:
     window, taps = _DEFAULTS["window"], list(patch_taps(_DEFAULTS["patch"]))
-    offsets = draw_offsets(_DEFAULTS["samples"], window, _DEFAULTS["seed"], recipe.SAMPLE_DEVIATION * window)
-    rule = recipe.weighting_of(constants, grain, offsets, torch)
+    offsets = draw_offsets(_DEFAULTS["samples"], window, _DEFAULTS["seed"], parameters.SAMPLE_DEVIATION * window)
+    rule = parameters.weighting_of(constants, traits, offsets, torch)
 
     def sampled(images: Tensor, margin: int) -> Tensor:
         padded, (rows, columns) = _mirrored(images, margin + window // 2), np.add(images.shape[1:], 2 * margin)
         return torch.stack([padded[:, y : y + rows, x : x + columns] for y, x in offsets + window // 2], 1)
 
-    guide = _filtered(_mirrored(noisy, 1), *([tap, 1 - 2 * tap, tap] for tap in recipe.guide_blur(grain)))
+    guide = _filtered(_mirrored(noisy, 1), *([tap, 1 - 2 * tap, tap] for tap in parameters.guide_blur(traits)))
     guide, margin = _stabilised(guide, noise), len(taps) + 1
     gaps = sampled(guide, margin).sub_(_mirrored(guide, margin)[:, None]).square_()
     distances = _filtered(functional.avg_pool2d(gaps, 2), taps, taps)
@@ -122,7 +123,7 @@ def _weighted_mean(
 
 
 def _softened(noisy: Tensor, level: Tensor, pilot: Tensor, noise: Variance, rule: Softening) -> Tensor:
-    law = law_of(noise, 1.0)
+    law = floored_terms(noise, 1.0)
     variance = ((law.speckle * level + law.gain) * level + law.constant).clamp_min(law.least)
     skew = ((law.speckle * level + law.gain / 2) / variance.sqrt()).clamp(0, 1.5)
     step = (_stabilised(level + rule.compression * (noisy - level), noise) - pilot) / rule.compression
@@ -132,7 +133,7 @@ def _softened(noisy: Tensor, level: Tensor, pilot: Tensor, noise: Variance, rule
 
 def _wiener_pass(noisy: Tensor, latest: Tensor, first: Tensor, spread: Tensor, rule: Pass) -> Tensor:
     size, stride, margin = rule.size, rule.stride, rule.size - rule.stride
-    basis = torch.from_numpy(np.kron(recipe.cosine_basis(size), recipe.cosine_basis(size))).float()
+    basis = torch.from_numpy(np.kron(cosine_basis(size), cosine_basis(size))).float()
     is_near = np.abs(np.subtract.outer(np.arange(size), np.arange(size))) <= 1
     table = rule.table.float().T[:, :, None]
 
@@ -148,13 +149,13 @@ def _wiener_pass(noisy: Tensor, latest: Tensor, first: Tensor, spread: Tensor, r
     near = near * table[PRECISION]
     detail = ((near.mean(1, keepdim=True) + 0.02).log() / 2 + 1).clamp_max(MOST_DETAIL)
     centres = slice(size // 2, 1 - size // 2, stride)
-    doubt = _mirrored(spread, margin)[:, centres, centres].flatten(1)[:, None].log() + 1.5
+    log_spread = _mirrored(spread, margin)[:, centres, centres].flatten(1)[:, None].log() + 1.5
     signal = own * table[OWN] + (torch.from_numpy(np.kron(is_near, is_near)) * table[NEAR]) @ near
-    signal = signal * (doubt * rule.boost[0] + detail * rule.boost[1]).exp()
+    signal = signal * (log_spread * rule.boost[0] + detail * rule.boost[1]).exp()
     shrinkage = 1 / (1 + signal * (1 + rule.sharpening * signal))
     gain = 1 - shrinkage
-    traits = torch.cat([torch.ones_like(doubt), doubt, detail], 1)
-    trust, keep, keep_first = (table[at : at + 3, :, 0].T @ traits for at in (TRUST, KEEP_LATEST, KEEP_FIRST))
+    features = torch.cat([torch.ones_like(log_spread), log_spread, detail], 1)
+    trust, keep, keep_first = (table[at : at + 3, :, 0].T @ features for at in (TRUST, KEEP_LATEST, KEEP_FIRST))
     observed, pilot, start = three
     result = torch.lerp(
         torch.lerp(pilot, observed, trust.clamp(0, MOST_TRUST)), keep * pilot + keep_first * start, shrinkage
@@ -176,7 +177,7 @@ def _polished(estimates: tuple[Tensor, ...], result: Tensor, spread: Tensor, rul
     ]
     slopes = (around(result, 1) - _mirrored(result, 1)[..., None]).clamp(-LARGEST_SLOPE, LARGEST_SLOPE)
     responses = torch.cat([*(around(gap, 1) for gap in gaps), slopes], -1) @ rule.look.float()
-    doubt = _mirrored(spread, 1)[..., None].log() + 1.5
-    gains = torch.cat([responses.abs(), doubt, torch.ones_like(doubt)], -1) @ rule.weigh.float()
+    log_spread = _mirrored(spread, 1)[..., None].log() + 1.5
+    gains = torch.cat([responses.abs(), log_spread, torch.ones_like(log_spread)], -1) @ rule.weigh.float()
     kernel = rule.spread[:, :9].float().reshape(1, -1, 3, 3)
     return result + functional.conv2d((responses * functional.softsign(gains)).movedim(-1, 1), kernel)[:, 0]

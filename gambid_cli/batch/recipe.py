@@ -13,7 +13,7 @@ from gambid_cli.rasters.options import UNITS
 from gambid_cli.rasters.units import convert
 from gambid_cli.simulate.fields import Seed
 from gambid_cli.simulate.scenes import render
-from gambid_cli.simulate.simulation import Simulation, mirrored, noisy_window
+from gambid_cli.simulate.simulation import Simulation, noisy_window
 
 Shape = tuple[int, int]
 DEFAULT_SIZE = 512
@@ -70,8 +70,8 @@ class Recipe:
     def noisy(self, read: Callable[[Window], Pixels], shape: Shape, window: Window, seed: Seed) -> Pixels:
         """A window of the noisy image. `read` gives fresh arrays of clean values, in the recipe's unit."""
         unit = self.unit or "intensity"
-        intensity = mirrored(lambda part: convert(read(part), unit, "intensity"), shape)
-        return convert(noisy_window(intensity, window, self.simulation, seed), "intensity", unit)
+        noisy = noisy_window(lambda part: convert(read(part), unit, "intensity"), shape, window, self.simulation, seed)
+        return convert(noisy, "intensity", unit)
 
     def clean_scene(self, name: str, shape: Shape, window: Window) -> Pixels:
         """Grey levels serve as amplitudes as they are. Backscatter is converted."""

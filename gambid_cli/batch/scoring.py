@@ -12,9 +12,9 @@ from gambid_cli.arrays import Pixels
 from gambid_cli.batch.pool import in_order
 from gambid_cli.batch.resources import Tiling
 from gambid_cli.batch.tiles import Shape, Tile
+from gambid_cli.core.halo import interior
 from gambid_cli.errors import InputError
 from gambid_cli.metrics import fidelity, residual
-from gambid_cli.metrics.moments import interior
 from gambid_cli.metrics.pictures import View
 from gambid_cli.metrics.regions import Box, Reader, Regions, compared, region_scores
 from gambid_cli.metrics.report import MEASURES

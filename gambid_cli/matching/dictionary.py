@@ -1,5 +1,7 @@
 """Dictionaries of clean patches: every patch of an image, or the k-means centres of them."""
 
+import warnings
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -8,7 +10,7 @@ from gambid_cli.errors import InputError
 EPITOME = 128
 MOST_ATOMS = EPITOME**2
 """A larger image gives a random choice of this many patches."""
-_MOST_ROUNDS = 30
+_ROUNDS = 30
 # Tuned on scikit-image's photographs. Few, large discs with soft rims make the patches that photographs have.
 _DISCS, _RADII, _RIM, _OPACITY = 800, (4.0, 60.0), 1.4, 0.5
 
@@ -49,17 +51,10 @@ def patches_of(image: np.ndarray, size: int, seed: int = 0) -> np.ndarray:
 
 def k_means(patches: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
     """Lloyd's centres, from a start among the patches. There are fewer than `count` if some are left without any."""
+    from scipy.cluster.vq import kmeans2
+
     points = patches.reshape(len(patches), -1)
-    centres = points[np.random.default_rng(seed).choice(len(points), min(count, len(points)), replace=False)]
-    labels = np.full(len(points), -1)
-    for _ in range(_MOST_ROUNDS):
-        before, lengths = labels, (centres**2).sum(1)
-        parts = np.array_split(points, -(-len(points) // 1024))
-        labels = np.concatenate([(lengths - 2 * part @ centres.T).argmin(1) for part in parts])
-        if np.array_equal(labels, before):
-            break
-        sums = np.zeros_like(centres)
-        np.add.at(sums, labels, points)
-        members = np.bincount(labels, minlength=len(centres))
-        centres = sums[members > 0] / members[members > 0, None]
-    return centres.reshape(-1, *patches.shape[1:])
+    start = points[np.random.default_rng(seed).choice(len(points), min(count, len(points)), replace=False)]
+    with warnings.catch_warnings(action="ignore"):  # SciPy warns of a centre without members.
+        centres, labels = kmeans2(points, start, _ROUNDS, minit="matrix")
+    return centres[np.unique(labels)].reshape(-1, *patches.shape[1:])

@@ -8,7 +8,7 @@ from itertools import islice, product
 import numpy as np
 
 from gambid_cli.errors import UsageError
-from gambid_cli.matching.chance import Chance
+from gambid_cli.matching.false_alarms import FalseAlarms
 from gambid_cli.matching.search import CANDIDATE, Found, Search
 
 DEFAULT_TOP = 10
@@ -54,7 +54,7 @@ class Shortlist:
         self._waiting = 0
         self.positions = np.zeros(len(search.templates), np.int64)
         """For each template, how many windows have been scored."""
-        self._chance = Chance(search.templates, search.domain)
+        self._expected = FalseAlarms(search.templates, search.domain)
         # A threshold is worth a larger trial than a column of estimates is.
         self._anchor(search, 2048 if false_alarms and len(search.templates) <= 16 else 768)
 
@@ -69,7 +69,7 @@ class Shortlist:
         """Best first. No two overlap, whatever their templates."""
         self._prune()
         kept = self._best(self._parts[0], self._top)
-        by_chance = self._chance.hits(kept["score"], self.positions)
+        by_chance = self._expected.hits(kept["score"], self.positions)
         by_chance[by_chance < _NEGLIGIBLE] = 0
         return [
             Hit(self._templates[number].name, row, col, *self._sizes[number].tolist(), *fit, chance)  # type: ignore[call-arg]
@@ -86,7 +86,7 @@ class Shortlist:
         found = search.of_scene(noise.shape).tile(noise, whole, whole)
         scores = self._best(found.candidates, counts[0])["score"]
         if len(scores) == counts[0]:
-            self._chance.anchor(scores[np.subtract(counts, 1)], counts, found.positions)
+            self._expected.anchor(scores[np.subtract(counts, 1)], counts, found.positions)
 
     def _best(self, candidates: np.ndarray, count: int | None) -> np.ndarray:
         ranked = candidates[
@@ -99,7 +99,7 @@ class Shortlist:
         if self._most and len(kept) > self._most:
             kept = kept[kept["score"] >= np.partition(kept["score"], -self._most)[-self._most]]
         if self._false_alarms < np.inf:  # The positions still to come can only raise the threshold.
-            kept = kept[self._chance.hits(kept["score"], self.positions) <= self._false_alarms]
+            kept = kept[self._expected.hits(kept["score"], self.positions) <= self._false_alarms]
         self._parts, self._waiting = [kept], 0
 
     def _apart(self, ranked: np.ndarray) -> Iterator[int]:

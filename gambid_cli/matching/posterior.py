@@ -11,7 +11,7 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.matching.power_fit import PowerLaw, fit_power
-from gambid_cli.simd import LANES, Vector, exp, is_nan, load, log, maximum, splat, store, where
+from gambid_cli.simd import LANES, Vector, aligned_zeros, exp, is_nan, load, log, maximum, splat, store, where
 
 BATCH = 8
 """Atoms, and pixels of a patch, are taken this many at a time; `Atoms.of` pads both."""
@@ -93,15 +93,7 @@ def _gather(patches: Pixels, first: int, lanes: Pixels, means: Pixels) -> None:
 @inlined
 def _buffers(atoms: Atoms) -> tuple[Pixels, Pixels, Pixels, Pixels]:
     count, size = atoms.shapes.shape
-    return _aligned(size), np.zeros(LANES, np.float32), _aligned(count), _aligned(count)
-
-
-@inlined
-def _aligned(rows: int) -> Pixels:
-    """Zeros, one cache line to a row."""
-    memory = np.zeros((rows + 1) * LANES, np.float32)
-    skip = (64 - np.int64(memory.ctypes.data) % 64) % 64 // 4
-    return memory[skip : skip + rows * LANES].reshape((rows, LANES))
+    return _vectors(size), np.zeros(LANES, np.float32), _vectors(count), _vectors(count)
 
 
 @kernel
@@ -144,7 +136,7 @@ def power_means(
     and each is reweighted by its exact likelihood. Keeping only the best few would fit the noise on flat ground.
     """
     lanes, means, products, weights = _buffers(atoms)
-    totals = _aligned(len(weights) // _RUN + 1)
+    totals = _vectors(len(weights) // _RUN + 1)
     size = exact.shape[1]
     work, result = np.empty((3, size), np.float32), np.zeros_like(exact)
     drawn, fits = np.empty(draws, np.int64), np.empty((draws, 3))
@@ -194,3 +186,8 @@ def _draw(weights: Pixels, totals: Pixels, lane: int, drawn: np.ndarray, times: 
             drawn[count], times[count] = atom, 1
             count += 1
     return count
+
+
+@inlined
+def _vectors(count: int) -> Pixels:
+    return aligned_zeros(count * LANES).reshape((count, LANES))

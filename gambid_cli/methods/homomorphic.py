@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.core.halo import interior
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.holes import fill_holes
 from gambid_cli.noise.gamma_moments import log_correlation
@@ -53,13 +54,9 @@ class Homomorphic:
         """`denoise` is as `TileFilter.run`, on what `forward` gives."""
 
         def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
-            return self._stabiliser.inverse(denoise(trimmed(self.forward(tile), _MARGIN), origin))
+            return self._stabiliser.inverse(denoise(interior(self.forward(tile), _MARGIN), origin))
 
         return TileFilter(halo + _MARGIN, run, bytes_per_pixel)
-
-
-def trimmed(image: Pixels, margin: int) -> Pixels:
-    return image[margin : image.shape[0] - margin, margin : image.shape[1] - margin]
 
 
 def _lift_zeros(tile: Pixels) -> Pixels:

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.core.halo import interior
 from gambid_cli.errors import InputError
 from gambid_cli.jit import kernel
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.bm3d.stages import BYTES_PER_PIXEL, Denoiser
-from gambid_cli.methods.homomorphic import Homomorphic, trimmed
+from gambid_cli.methods.homomorphic import Homomorphic
 from gambid_cli.noise.gamma_moments import log_bias, log_variance
 from gambid_cli.noise.laws import Variance
 from gambid_cli.simd import LANES, exp, load, padded_rows, store
@@ -47,7 +48,7 @@ def _alternate(noisy: Pixels, origin: tuple[int, int], looks: float, denoiser: D
         spare = (ROUNDS - 1 - done) * denoiser.halo
         left = penalty**-0.5 if done else deviation
         prior = denoiser.run(estimate - dual, (origin[0] - spare, origin[1] - spare), strength * left)
-        observed, estimate, dual = (trimmed(image, denoiser.halo) for image in (observed, estimate, dual))
+        observed, estimate, dual = (interior(image, denoiser.halo) for image in (observed, estimate, dual))
         dual = dual + prior - estimate
         estimate = most_likely(observed, prior + dual, estimate, penalty / looks)
     return np.divide(estimate + bias, deviation, dtype=np.float32)

@@ -1,89 +1,93 @@
-"""Working images with a tile's coordinates, and room for vectors to overshoot."""
+"""Working images with a tile's coordinates, and room for vectors to overshoot.
 
+A kernel that is given a window of a plane fills at least that, and may leave anything beyond it.
+"""
+
+import math
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
-import numpy as np
-
 from gambid_cli.arrays import Pixels
-from gambid_cli.jit import kernel
-from gambid_cli.simd import LANES, is_nan, load, maximum, minimum, splat, store, total, where
+from gambid_cli.core.window import Shape, Window
+from gambid_cli.jit import inlined, kernel
+from gambid_cli.simd import LANES, aligned_array, is_nan, load, maximum, minimum, splat, store, total, where
 
 LARGEST = 1e12
 """Times the band's level. Values are held within this, so that sums of their squares fit in float32."""
 _SPARE_ROWS, _SPARE_COLUMNS = 8, 9 * LANES
 
 
-class Box(NamedTuple):
-    """Part of a plane. Kernels fill at least this, and may leave anything beyond it."""
-
-    top: int
-    left: int
-    bottom: int
-    right: int
-
-    @property
-    def slices(self) -> tuple[slice, slice]:
-        return slice(self.top, self.bottom), slice(self.left, self.right)
-
-    def padded(self, margin: int) -> "Box":
-        return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
-
-    def grown(self, margin: int, limit: "Box") -> "Box":
-        return Box(
-            max(self.top - margin, limit.top),
-            max(self.left - margin, limit.left),
-            min(self.bottom + margin, limit.bottom),
-            min(self.right + margin, limit.right),
-        )
-
-
 class Frame(NamedTuple):
     """Where things are in a tile with its halo."""
 
-    interior: Box
-    scene: Box
+    interior: Window
+    scene: Window
     """The part of the tile that is not a mirror image."""
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.interior.bottom + self.interior.top, self.interior.right + self.interior.left
+    def shape(self) -> Shape:
+        return self.interior.bottom + self.interior.row, self.interior.right + self.interior.col
 
-    def around(self, margin: int) -> Box:
-        return self.interior.grown(margin, self.scene)
-
-
-def frame_of(tile: Pixels, halo: int, origin: tuple[int, int], scene: tuple[int, int] | None) -> Frame:
-    rows, columns = tile.shape[-2:]
-    interior, whole = Box(halo, halo, rows - halo, columns - halo), Box(0, 0, rows, columns)
-    if scene is None:
-        return Frame(interior, whole)
-    top, left = halo - origin[0], halo - origin[1]
-    return Frame(interior, Box(top, left, top + scene[0], left + scene[1]).grown(0, whole))
+    def around(self, margin: int) -> Window:
+        return self.interior.grown(margin).clipped(self.scene)
 
 
-class _Workspace(threading.local):
+def frame_of(tile: Pixels, halo: int, origin: tuple[int, int], scene: Shape | None) -> Frame:
+    whole = Window.whole(tile.shape)
+    in_scene = Window(halo - origin[0], halo - origin[1], *scene).clipped(whole) if scene else whole
+    return Frame(whole.grown(-halo), in_scene)
+
+
+class _Pool(threading.local):
+    """A thread's memory for planes. It is kept from tile to tile, since fresh pages cost more than a pass does."""
+
     def __init__(self) -> None:
-        self.memory: dict[str, Pixels] = {}
+        self.buffers: dict[int, Pixels] = {}
+        self.in_use = 0
 
 
-_workspace = _Workspace()
+_pool = _Pool()
 
 
-def planes(name: str, *shape: int) -> Pixels:
-    """At least this shape, with arbitrary content, until this thread next asks for the same name.
+@contextmanager
+def scratch() -> Iterator[None]:
+    """The planes that are made in this block, or in a function so decorated, are given back at its end."""
+    before = _pool.in_use
+    try:
+        yield
+    finally:
+        _pool.in_use = before
 
-    The memory is kept from tile to tile, because fresh pages cost more than a pass over them does.
-    """
+
+def planes(*shape: int) -> Pixels:
+    """At least this shape, with arbitrary content. It is the caller's own until the enclosing `scratch` ends."""
     *leading, rows, columns = shape
     # An odd count of cache lines keeps the rows of a block out of each other's cache sets.
     shape = (*leading, rows + _SPARE_ROWS, ((columns + _SPARE_COLUMNS) // LANES | 1) * LANES)
-    size = int(np.prod(shape))
-    memory = _workspace.memory.get(name)
-    if memory is None or memory.size < size:
-        memory = np.zeros(size + LANES, np.float32)
-        memory = _workspace.memory[name] = memory[-memory.ctypes.data % (4 * LANES) // 4 :]
-    return memory[:size].reshape(shape)
+    size, slot = math.prod(shape), _pool.in_use
+    if slot not in _pool.buffers or _pool.buffers[slot].size < size:
+        _pool.buffers[slot] = aligned_array(size)
+    _pool.in_use += 1
+    return _pool.buffers[slot][:size].reshape(shape)
+
+
+@inlined
+def edges(box: Window) -> tuple[int, int, int, int]:
+    """Top, left, bottom and right, for kernels, which cannot use a window's properties."""
+    return box.row, box.col, box.row + box.height, box.col + box.width
+
+
+@inlined
+def rows_of(box: Window) -> range:
+    return range(box.row, box.row + box.height)
+
+
+@inlined
+def vectors_of(box: Window) -> range:
+    """The first column of each aligned vector that holds a part of a row."""
+    return range(box.col & -LANES, box.col + box.width, LANES)
 
 
 @kernel
@@ -101,21 +105,21 @@ def copy_scaled(tile: Pixels, factor: float, out: Pixels) -> bool:
 
 
 @kernel
-def mirror_around(plane: Pixels, box: Box, margin: int) -> None:
+def mirror_around(plane: Pixels, box: Window, margin: int) -> None:
     """Mirror the box into the margin around it. At the scene's edges that is cheaper than filtering the halo."""
-    height, width = box.bottom - box.top, box.right - box.left
+    top, left, bottom, right = edges(box)
     # A box narrower than the margin is mirrored again from its own mirror image.
     for step in range(margin):
-        inward = step % width * 2 + 1
-        for row in range(box.top, box.bottom):
-            if step < box.left:
-                plane[row, box.left - 1 - step] = plane[row, box.left - 1 - step + inward]
-            if box.right + step < plane.shape[1] - LANES:
-                plane[row, box.right + step] = plane[row, box.right + step - inward]
+        inward = step % box.width * 2 + 1
+        for row in range(top, bottom):
+            if step < left:
+                plane[row, left - 1 - step] = plane[row, left - 1 - step + inward]
+            if right + step < plane.shape[1] - LANES:
+                plane[row, right + step] = plane[row, right + step - inward]
     for step in range(margin):
-        inward = step % height * 2 + 1
-        for col in range(max(box.left - margin, 0), min(box.right + margin, plane.shape[1] - LANES), LANES):
-            if step < box.top:
-                store(plane, box.top - 1 - step, col, load(plane, box.top - 1 - step + inward, col))
-            if box.bottom + step < len(plane):
-                store(plane, box.bottom + step, col, load(plane, box.bottom + step - inward, col))
+        inward = step % box.height * 2 + 1
+        for col in range(max(left - margin, 0), min(right + margin, plane.shape[1] - LANES), LANES):
+            if step < top:
+                store(plane, top - 1 - step, col, load(plane, top - 1 - step + inward, col))
+            if bottom + step < len(plane):
+                store(plane, bottom + step, col, load(plane, bottom + step - inward, col))

@@ -12,10 +12,10 @@ _CLEAR_OF_ZERO = 3
 """In deviations of a local mean under additive noise. Nearer to zero than this, a ratio says nothing."""
 
 
-def quegan(bands: Sequence[Band], dates: int, lenders: Mapping[int, Sequence[int]], *, window: int) -> TileFilter:
+def quegan(bands: Sequence[Band], dates: int, neighbours: Mapping[int, Sequence[int]], *, window: int) -> TileFilter:
     """For tiles of (date, 1, row, column). Every date of the tile lends to every other."""
     (band,) = bands
-    local_mean, halo, wanted = boxcar(band, window=window), window // 2, list(lenders)
+    local_mean, halo, wanted = boxcar(band, window=window), window // 2, list(neighbours)
     least_mean = _CLEAR_OF_ZERO * max(band.noise.constant, 0) ** 0.5 / window
 
     def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:

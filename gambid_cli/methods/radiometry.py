@@ -1,19 +1,20 @@
 """What a filter of stabilised values must not change: point targets, and the power of every neighbourhood."""
 
 import math
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.core.window import Window
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.base import GRID
-from gambid_cli.methods.planes import Box
-from gambid_cli.noise.laws import Variance
+from gambid_cli.methods.planes import edges, rows_of, vectors_of
+from gambid_cli.noise.laws import Variance, VarianceTerms, variance_at
 from gambid_cli.simd import LANES, Vector, is_nan, load, maximum, minimum, splat, sqrt, store, total, where
 
 TARGET_REACH = 3
-"""A target is compared with the ground this far away, which leaves room for its main lobe."""
+"""A target is compared with the background this far away, which leaves room for its main lobe."""
 REACH = GRID + TARGET_REACH
 """How far beyond a tile the estimate must be known."""
 _LEAST_DEVIATION = 1e-5
@@ -24,102 +25,90 @@ _AROUND = tuple(
 _RAMP = ((np.arange(LANES) + 0.5) / GRID).astype(np.float32)  # A cell of the grid is one vector wide.
 
 
-class Law(NamedTuple):
-    """A `Variance` in units of the band's level, for kernels."""
-
-    speckle: float
-    gain: float
-    constant: float
-    least: float
-
-
-def law_of(noise: Variance, level: float) -> Law:
-    gain = noise.gain / level
+def floored_terms(noise: Variance, level: float) -> VarianceTerms:
+    """In units of the band's level, and never 0."""
+    noise = noise.in_units_of(level)
     # Anscombe's 3/8 of a photon, as in the stabilising curve, keeps the noise above 0 in the dark.
-    dark = 3 / 8 * gain**2
-    return Law(
-        noise.speckle, gain, noise.constant / level**2 + dark, dark + _LEAST_DEVIATION**2 * max(noise.speckle, 1e-4)
-    )
+    dark = 3 / 8 * noise.gain**2
+    return replace(noise, constant=noise.constant + dark).terms(dark + _LEAST_DEVIATION**2 * max(noise.speckle, 1e-4))
 
 
 @inlined
-def variance_at(level: Vector, law: Law) -> Vector:
-    return maximum((level * law.speckle + law.gain) * level + law.constant, law.least)
+def _target_share(observed: Vector, background: Vector, terms: VarianceTerms) -> Vector:
+    """From 0 for noise to 1 for a point target. `background` is the brightest all round, so edges and lines give 0."""
+    rare = 4.8 + 8 * math.sqrt(terms.speckle)  # Deviations that noise passes about once in a million pixels.
+    threshold = maximum(sqrt(variance_at(background, terms)) * rare, background * (_LEAST_TARGET_RATIO - 1))
+    return minimum(maximum((observed - background) / threshold * 2.0 - 2.0, 0.0), 1.0)
 
 
-@inlined
-def _target_share(observed: Vector, ground: Vector, law: Law) -> Vector:
-    """From 0 for noise to 1 for a point target. `ground` is the brightest all round, so edges and lines give 0."""
-    rare = 4.8 + 8 * math.sqrt(law.speckle)  # Deviations that noise passes about once in a million pixels.
-    threshold = maximum(sqrt(variance_at(ground, law)) * rare, ground * (_LEAST_TARGET_RATIO - 1))
-    return minimum(maximum((observed - ground) / threshold * 2.0 - 2.0, 0.0), 1.0)
-
-
-def blank_outside(plane: Pixels, scene: Box) -> None:
-    plane[: scene.top] = plane[scene.bottom :] = plane[:, : scene.left] = plane[:, scene.right :] = np.nan
+def blank_outside(plane: Pixels, scene: Window) -> None:
+    plane[: scene.row] = plane[scene.bottom :] = plane[:, : scene.col] = plane[:, scene.right :] = np.nan
 
 
 @kernel
-def take_out_targets(noisy: Pixels, law: Law, box: Box, means: Pixels, out: Pixels) -> None:
-    """Lower point targets to their ground, so that no filter can smear them. It reads TARGET_REACH + 1 further."""
-    for row in range(box.top - TARGET_REACH, box.bottom + TARGET_REACH):
-        for col in range(box.left - TARGET_REACH, box.right + TARGET_REACH, LANES):
+def take_out_targets(noisy: Pixels, terms: VarianceTerms, box: Window, means: Pixels, out: Pixels) -> None:
+    """Lower point targets to their background, so that no filter can smear them. It reads TARGET_REACH + 1 further."""
+    top, left, bottom, right = edges(box)
+    for row in range(top - TARGET_REACH, bottom + TARGET_REACH):
+        for col in range(left - TARGET_REACH, right + TARGET_REACH, LANES):
             mean = splat(0.0)
             for line in range(row - 1, row + 2):
                 mean += load(noisy, line, col - 1) + load(noisy, line, col) + load(noisy, line, col + 1)
             store(means, row, col, mean * (1 / 9))
         centre = row - TARGET_REACH
-        if centre < box.top:
+        if centre < top:
             continue
-        for col in range(box.left, box.right, LANES):
-            ground, count, typical = splat(-math.inf), splat(0.0), splat(0.0)
+        for col in range(left, right, LANES):
+            background, count, typical = splat(-math.inf), splat(0.0), splat(0.0)
             for down, across in _AROUND:
                 mean = load(means, centre + down, col + across)
-                ground = maximum(mean, ground)
+                background = maximum(mean, background)
                 count, typical = count + where(is_nan(mean), 0.0, 1.0), typical + where(is_nan(mean), 0.0, mean)
             observed = load(noisy, centre, col)
-            share = where(count > 1.5, _target_share(observed, ground, law), 0.0)
+            share = where(count > 1.5, _target_share(observed, background, terms), 0.0)
             store(out, centre, col, where(share > 0.0, observed * (1.0 - share) + typical / count * share, observed))
 
 
 @kernel
-def put_back_targets(noisy: Pixels, without_targets: Pixels, box: Box, estimate: Pixels) -> None:
-    for row in range(box.top, box.bottom):
-        for col in range(box.left & -LANES, box.right, LANES):
+def put_back_targets(noisy: Pixels, without_targets: Pixels, box: Window, estimate: Pixels) -> None:
+    for row in rows_of(box):
+        for col in vectors_of(box):
             excess = maximum(load(noisy, row, col) - load(without_targets, row, col), 0.0)  # 0 under nodata.
             store(estimate, row, col, load(estimate, row, col) + excess)
 
 
-def restore(noisy: Pixels, estimate: Pixels, law: Law, interior: Box, scene: Box, scale: float) -> Pixels:
+def restore(
+    noisy: Pixels, estimate: Pixels, terms: VarianceTerms, interior: Window, scene: Window, scale: float
+) -> Pixels:
     """The interior of the estimate, times `scale`, with its targets and its local mean taken from the noisy plane.
 
     Both are planes in units of the band's level, and the interior starts on the scene's GRID. `estimate` is finite
     for REACH around it, or TARGET_REACH beyond the scene. `noisy` has NaN for nodata, and gets it outside the scene.
     """
     blank_outside(noisy, scene)
-    rows, columns = interior.bottom - interior.top, interior.right - interior.left
+    rows, columns = interior.shape
     cells = -(-rows // GRID), -(-columns // GRID)
     result = np.empty((rows, cells[1] * GRID), np.float32)
-    nodes = _gather_residuals(noisy, estimate, law, interior.top, interior.left, *cells)
-    _share_residuals(noisy, estimate, law, interior.top, interior.left, nodes, scale, result)
+    nodes = _gather_residuals(noisy, estimate, terms, interior.row, interior.col, *cells)
+    _share_residuals(noisy, estimate, terms, interior.row, interior.col, nodes, scale, result)
     return result[:, :columns]
 
 
 @inlined
-def _with_targets(noisy: Pixels, estimate: Pixels, law: Law, row: int, col: int) -> tuple:
+def _with_targets(noisy: Pixels, estimate: Pixels, terms: VarianceTerms, row: int, col: int) -> tuple:
     """The estimate with its point targets back, and each pixel's claim on the power that is missing nearby."""
-    ground = splat(-math.inf)
+    background = splat(-math.inf)
     for down, across in _AROUND:
-        ground = maximum(load(estimate, row + down, col + across), ground)
+        background = maximum(load(estimate, row + down, col + across), background)
     observed, value = load(noisy, row, col), load(estimate, row, col)
-    kept = _target_share(observed, ground, law)
-    claim = where(is_nan(observed), 0.0, variance_at(value, law) * (1.0 - kept))
+    kept = _target_share(observed, background, terms)
+    claim = where(is_nan(observed), 0.0, variance_at(value, terms) * (1.0 - kept))
     return where(kept > 0.0, observed - (observed - value) * (1.0 - kept), value), claim
 
 
 @kernel
 def _gather_residuals(
-    noisy: Pixels, estimate: Pixels, law: Law, top: int, left: int, cell_rows: int, cell_columns: int
+    noisy: Pixels, estimate: Pixels, terms: VarianceTerms, top: int, left: int, cell_rows: int, cell_columns: int
 ) -> Pixels:
     """At each corner of the grid's cells, the missing power for each unit of claim, under a tent of weights."""
     sums = np.zeros((2, cell_rows + 3, cell_columns + 3))
@@ -128,7 +117,7 @@ def _gather_residuals(
             row, col = top + (cell_row - 1) * GRID, left + (cell_col - 1) * GRID
             missing_above = missing_below = claims_above = claims_below = splat(0.0)
             for line in range(GRID):
-                value, claim = _with_targets(noisy, estimate, law, row + line, col)
+                value, claim = _with_targets(noisy, estimate, terms, row + line, col)
                 missing = where(claim > 0.0, load(noisy, row + line, col) - value, 0.0)
                 down = _RAMP[line]
                 missing_above += missing * (1 - down)
@@ -150,20 +139,20 @@ def _gather_residuals(
 def _share_residuals(
     noisy: Pixels,
     estimate: Pixels,
-    law: Law,
+    terms: VarianceTerms,
     top: int,
     left: int,
     nodes: Pixels,
     scale: float,
     out: Pixels,
 ) -> None:
-    """Shares go by the noise's variance. That is the least-squares way, and keeps bright power out of dark ground."""
+    """Shares go by the noise's variance. That is the least-squares way, and keeps bright power out of dark areas."""
     for row in range(out.shape[0]):
         cell_row, down = row // GRID, _RAMP[row % GRID]
         for cell_col in range(out.shape[1] // GRID):
             before = nodes[cell_row, cell_col] * (1 - down) + nodes[cell_row + 1, cell_col] * down
             after = nodes[cell_row, cell_col + 1] * (1 - down) + nodes[cell_row + 1, cell_col + 1] * down
-            value, claim = _with_targets(noisy, estimate, law, top + row, left + cell_col * GRID)
+            value, claim = _with_targets(noisy, estimate, terms, top + row, left + cell_col * GRID)
             change = claim * (load(_RAMP, 0) * (after - before) + before)
             limit = maximum(value * 0.5, sqrt(claim) * 0.5)  # No pixel is ever pushed through zero into noise.
             store(out, row, cell_col * GRID, (value + maximum(change, -limit)) * scale)

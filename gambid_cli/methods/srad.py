@@ -7,7 +7,8 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.methods.local.scaling import Law, if_valid, noise_at, vector_filter
+from gambid_cli.methods.local.scaling import if_valid, vector_filter
+from gambid_cli.noise.laws import VarianceTerms, variance_at
 from gambid_cli.simd import LANES, Vector, load, minimum, store
 
 TIME_STEP = 0.5
@@ -22,26 +23,26 @@ def srad(band: Band, *, strength: float) -> TileFilter:
     noise_left = np.exp(-times / decay_time).astype(np.float32)
     halo = 2 * len(times)
 
-    def fill(tile: Pixels, law: Law, out: Pixels, width: int) -> None:
-        _diffuse(tile, width + 2 * halo, law, noise_left, np.zeros_like(tile))
+    def fill(tile: Pixels, terms: VarianceTerms, out: Pixels, width: int) -> None:
+        _diffuse(tile, width + 2 * halo, terms, noise_left, np.zeros_like(tile))
         out[:, :width] = tile[: len(out), :width]
 
     return vector_filter(band, halo, fill, bytes_per_pixel=20)
 
 
 @kernel
-def _diffuse(image: Pixels, columns: int, law: Law, noise_left: np.ndarray, conductance: Pixels) -> None:
+def _diffuse(image: Pixels, columns: int, terms: VarianceTerms, noise_left: np.ndarray, conductance: Pixels) -> None:
     """Each step spoils two pixels on every side, and moves the rest to the corner."""
     rows = image.shape[0]
     for left in noise_left:
-        speckle = law[0] * left
+        speckle = np.float32(terms.speckle) * left
         for row in range(1, rows - 1):
             for col in range(1, columns - 1, LANES):
                 north, south, west, east = _differences(image, row, col)
                 laplacian = north + south + west + east
                 squares = north * north + south * south + west * west + east * east
                 edge = squares * (1 / 2) - laplacian * laplacian * (1 / 16)
-                noise = left * noise_at(load(image, row, col) + laplacian * (1 / 4), law)
+                noise = left * variance_at(load(image, row, col) + laplacian * (1 / 4), terms)
                 store(conductance, row, col, minimum((noise + noise * speckle) / (noise * speckle + edge), 1.0))
         for row in range(2, rows - 2):
             for col in range(2, columns - 2, LANES):

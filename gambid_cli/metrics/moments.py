@@ -67,9 +67,3 @@ def decibels(top: float, bottom: float) -> float:
     """NaN where the two differ in sign."""
     with np.errstate(all="ignore"):
         return float(10 * np.log10(quotient(top, bottom)))
-
-
-def interior(tile: Pixels, halo: int, down: int = 0, across: int = 0) -> Pixels:
-    """A tile without its halo, or the neighbours of those pixels at an offset."""
-    rows, columns = tile.shape
-    return tile[halo + down : rows - halo + down, halo + across : columns - halo + across]

@@ -118,7 +118,7 @@ def _flats(area: _Area, side: int) -> Iterator[_Flat]:
 
 
 def _flattest(flats: list[_Flat]) -> _Flat:
-    """Chance alone spreads the structure twofold. Within that, the lower quartile has neither texture nor luck."""
+    """FalseAlarms alone spreads the structure twofold. Within that, the lower quartile has neither texture nor luck."""
     least = min(flat.structure for flat in flats)
     candidates = sorted((flat for flat in flats if flat.structure <= 2 * least), key=lambda flat: flat.roughness)
     return candidates[len(candidates) // 4]

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from gambid_cli.arrays import Pixels
-from gambid_cli.metrics.moments import Moments, decibels, interior, quotient
+from gambid_cli.core.halo import interior
+from gambid_cli.metrics.moments import Moments, decibels, quotient
 
 _STRUCTURE_LAG = 4
 """Speckle is correlated over two or three pixels; what is still correlated here belongs to the scene."""

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.core.halo import interior
 from gambid_cli.jit import inlined, kernel
-from gambid_cli.metrics.moments import interior, quotient
+from gambid_cli.metrics.moments import quotient
 from gambid_cli.simd import LANES, Vector, is_nan, load, padded_rows, splat, store, total, where
 
 VARIANT = "Gaussian 11x11, sigma 1.5"

@@ -1,10 +1,13 @@
-"""What is known about a band's noise."""
+"""The one law of noise that methods see: a variance that is quadratic in the signal."""
 
 import math
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+
+from gambid_cli.jit import inlined
+from gambid_cli.simd import Vector, maximum
 
 Level = TypeVar("Level", float, np.ndarray)
 
@@ -24,6 +27,16 @@ class Variance:
     def at(self, level: Level) -> Level:
         return (self.speckle * level + self.gain) * level + self.constant
 
+    def in_units_of(self, unit: float) -> "Variance":
+        """The same noise, for the values divided by `unit`."""
+        return Variance(self.speckle, self.gain / unit, self.constant / unit**2, self.correlation)
+
+    def times(self, factor: float) -> "Variance":
+        return Variance(self.speckle * factor, self.gain * factor, self.constant * factor, self.correlation)
+
+    def terms(self, least: float = 0.0) -> "VarianceTerms":
+        return VarianceTerms(float(self.speckle), float(self.gain), float(self.constant), float(least))
+
     @property
     def looks(self) -> float:
         return 1 / self.speckle if self.speckle else math.inf
@@ -33,3 +46,23 @@ class Variance:
         if not self.speckle or self.constant <= 0:
             return 0.0
         return self.constant / float(self.at(max(level, 0.0)))
+
+
+class VarianceTerms(NamedTuple):
+    """A `Variance` as kernels take it, with a floor."""
+
+    speckle: float
+    gain: float
+    constant: float
+    least: float
+
+
+@inlined
+def unfloored_variance_at(level: Vector, terms: VarianceTerms) -> Vector:
+    return (level * terms.speckle + terms.gain) * level + terms.constant
+
+
+@inlined
+def variance_at(level: Vector, terms: VarianceTerms) -> Vector:
+    """The floor where the level is NaN."""
+    return maximum(unfloored_variance_at(level, terms), terms.least)

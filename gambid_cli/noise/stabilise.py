@@ -29,7 +29,7 @@ class Curve(NamedTuple):
 
 
 def curve_of(noise: Variance, level: float) -> Curve:
-    speckle, gain, constant = noise.speckle, noise.gain / level, noise.constant / level**2
+    speckle, gain, constant, _ = noise.in_units_of(level).terms()
     if speckle > _FAINT_SPECKLE * (gain + abs(constant)):
         shift = gain / (2 * speckle)
         bend = (constant + 3 / 8 * gain**2) / speckle - shift**2

@@ -3,13 +3,11 @@
 import numpy as np
 
 from gambid_cli.arrays import Pixels
-from gambid_cli.core.window import Window
+from gambid_cli.core.window import Shape, Window
 from gambid_cli.errors import UsageError
 from gambid_cli.jit import kernel
 from gambid_cli.noise.options import SCENES
 from gambid_cli.simulate.fields import Seed, cells, normal_field, substream
-
-Shape = tuple[int, int]
 
 PERIOD = 512
 """`structure` and `texture` fill a square of this side, or the image if it is smaller, and repeat beyond it."""

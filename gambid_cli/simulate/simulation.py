@@ -1,15 +1,15 @@
 """Noise of every law, added to a clean image. Nothing is clipped."""
 
 import math
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from gambid_cli.arrays import Pixels
-from gambid_cli.core.window import Window
+from gambid_cli.core.halo import Reader, read_mirrored
+from gambid_cli.core.window import Shape, Window
 from gambid_cli.errors import InputError, UsageError
 from gambid_cli.noise.options import LEVELS, PARAMETERS, NoiseOptions, correlation_pair
 from gambid_cli.simulate.fields import (
@@ -33,9 +33,6 @@ _DEFAULTS = {"looks": 1.0, "gain": 1.0}
 _THESIS_LEVELS = ((16, 0), (8, 0), (4, 0), (2, 0), (4, 0.01), (4, 0.05), (4, 0.1), (4, 0.2))
 _THESIS_PSF = 0.5
 _SPECKLE, _PHOTONS, _ADDITIVE, _QUADRATURE = range(4)
-
-Reader = Callable[[Window], Pixels]
-"""Gives the clean image in any window, also beyond its edges."""
 
 
 class SignalError(InputError):
@@ -93,7 +90,11 @@ class Simulation:
 def add_noise(clean: np.ndarray, simulation: Simulation, seed: Seed = 0) -> Pixels:
     """A noisy copy of a whole image. NaN stays NaN."""
     return noisy_window(
-        mirrored(lambda part: clean[part.slices], clean.shape), Window(0, 0, *clean.shape), simulation, seed
+        lambda part: np.asarray(clean[part.slices], np.float32),
+        clean.shape,
+        Window.whole(clean.shape),
+        simulation,
+        seed,
     )
 
 
@@ -106,21 +107,9 @@ def speckle(
     )
 
 
-def mirrored(read: Callable[[Window], np.ndarray], shape: tuple[int, ...]) -> Reader:
-    """Extend a reader of windows inside an image to windows that overhang it."""
-
-    def read_anywhere(window: Window) -> Pixels:
-        rows, cols = _folded(window.row, window.height, shape[0]), _folded(window.col, window.width, shape[1])
-        top, left = int(rows.min()), int(cols.min())
-        inside = Window(top, left, int(rows.max()) - top + 1, int(cols.max()) - left + 1)
-        values = np.asarray(read(inside), np.float32)
-        return values if inside == window else values.take(rows - top, 0).take(cols - left, 1)
-
-    return read_anywhere
-
-
-def noisy_window(read: Reader, window: Window, simulation: Simulation, seed: Seed) -> Pixels:
+def noisy_window(clean: Reader, shape: Shape, window: Window, simulation: Simulation, seed: Seed) -> Pixels:
     """One window of the noisy image: the same pixels however the image is cut up."""
+    read = partial(read_mirrored, clean, shape=shape)
     law, sigma = simulation.law, np.float32(simulation.sigma or 0)
     if simulation.gain:
         values = _photons(_blurred_signal(read, whole_cells(window), simulation, seed), window, simulation.gain, seed)
@@ -188,8 +177,3 @@ def _photons(signal: Pixels, window: Window, gain: float, seed: Seed) -> Pixels:
         raise SignalError(f"a gain of {gain:g} means more than {MAX_PHOTONS:g} photons in a pixel; raise --gain")
     values = field(window, substream(seed, _PHOTONS), lambda rng, cell: gain * rng.poisson(rates[cell.within(cover)]))
     return np.where(np.isnan(signal[window.within(cover)]), np.float32(np.nan), values)
-
-
-def _folded(start: int, count: int, length: int) -> np.ndarray:
-    positions = np.arange(start, start + count) % (2 * length)
-    return np.minimum(positions, 2 * length - 1 - positions)

@@ -9,8 +9,8 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.bm3d.grouping import BLOCK, PITCH, STEP, Groups
-from gambid_cli.methods.bm3d.transforms import KAISER, ZERO_LAG, Transform, aligned_zeros
-from gambid_cli.simd import LANES, load, maximum, splat, store, total, where
+from gambid_cli.methods.bm3d.transforms import KAISER, ZERO_LAG, Transform
+from gambid_cli.simd import LANES, aligned_array, load, maximum, splat, store, total, where
 
 _SIZE = BLOCK * BLOCK
 _NOISY, _PILOT, _ESTIMATE = range(3)  # What the ring holds of each block.
@@ -31,13 +31,13 @@ def collaborate(
     Wiener's gain for `factor` times the variance.
     """
     rows, columns = shape = tuple(STEP * (count - 1) + window + BLOCK - 1 for count in groups.shape[:2])
-    ring = aligned_zeros(window, columns, 3, _SIZE)
-    stack, lines = aligned_zeros(3, groups.shape[2], _SIZE), aligned_zeros(BLOCK + 1, columns, LANES)
-    sums, weights = aligned_zeros(*shape), aligned_zeros(rows, columns + BLOCK + LANES)
+    ring = aligned_array(window, columns, 3, _SIZE)
+    stack, lines = aligned_array(3, groups.shape[2], _SIZE), aligned_array(BLOCK + 1, columns, LANES)
+    sums, weights = aligned_array(*shape), aligned_array(rows, columns + BLOCK + LANES)
     images = (noisy, noisy if pilot is None else pilot)
     shrinkage = (pilot is not None, np.float32(factor))
     _sweep(images, groups, transform, shrinkage, ring, stack, lines, sums, weights)
-    covering = aligned_zeros(rows + BLOCK, columns + BLOCK + LANES)
+    covering = aligned_array(rows + BLOCK, columns + BLOCK + LANES)
     _spread_over_blocks(weights, covering)
     return np.divide(sums, covering[:rows, :columns], out=sums, where=covering[:rows, :columns] > 0)
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.core.cosines import cosine_basis
+from gambid_cli.core.halo import interior
 from gambid_cli.methods.bm3d.collaboration import collaborate
 from gambid_cli.methods.bm3d.grouping import BLOCK, STEP, find_groups
-from gambid_cli.methods.bm3d.transforms import Transform, aligned_zeros, cosine_basis, spline_basis, transform_of
-from gambid_cli.methods.homomorphic import trimmed
-from gambid_cli.simd import LANES
+from gambid_cli.methods.bm3d.transforms import Transform, spline_basis, transform_of
+from gambid_cli.simd import LANES, aligned_array
 
 BYTES_PER_PIXEL = 128
 _ENDLESS = range(-STEP * 2**28, STEP * 2**28, STEP)
@@ -32,14 +33,16 @@ class Denoiser:
         references = (_reference_line(scene[0]), _reference_line(scene[1])) if scene else (_ENDLESS, _ENDLESS)
         penalty = _shared_noise(autocovariance, window)
         self._first = _Stage(transform_of(spline_basis(), autocovariance), references, penalty, 16, threshold**2)
-        self._second = _Stage(transform_of(cosine_basis(), autocovariance), references, 0 * penalty, 32, wiener_factor)
+        self._second = _Stage(
+            transform_of(cosine_basis(BLOCK), autocovariance), references, 0 * penalty, 32, wiener_factor
+        )
         self.halo = self._first.halo + self._second.halo
 
     def run(self, noisy: Pixels, origin: tuple[int, int], deviation: float) -> Pixels:
         """The estimate without the halo. `origin` is the scene row and column of that estimate."""
         noisy = noisy * np.float32(1 / deviation)
         pilot = self._first.run(noisy, (origin[0] - self._second.halo, origin[1] - self._second.halo))
-        return self._second.run(trimmed(noisy, self._first.halo), origin, pilot) * np.float32(deviation)
+        return self._second.run(interior(noisy, self._first.halo), origin, pilot) * np.float32(deviation)
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class _Stage:
             guide[in_scene] = (noisy if pilot is None else pilot)[in_scene]
             groups = find_groups(guide, counts, self.penalty, self.group_size)
             estimate[searched] = collaborate(noisy, pilot, groups, window, self.transform, self.factor)
-        return trimmed(estimate, self.halo)
+        return interior(estimate, self.halo)
 
     def _along(self, references: range, start: int, length: int) -> tuple[int, slice, slice]:
         """On one axis: how many references can search, the pixels that they search, and those of them in the scene."""
@@ -95,12 +98,12 @@ def _reference_line(length: int) -> range:
 
 
 def _with_room(image: Pixels) -> Pixels:
-    roomy = aligned_zeros(len(image), (image.shape[1] // LANES + 2 | 1) * LANES)
+    roomy = aligned_array(len(image), (image.shape[1] // LANES + 2 | 1) * LANES)
     roomy[:, : image.shape[1]] = image
     return roomy
 
 
 def _shared_noise(autocovariance: np.ndarray, window: int) -> Pixels:
     """Near blocks share noise, which would pass for likeness. The paper takes it out three times over."""
-    shared = trimmed(np.pad(autocovariance, window // 2), len(autocovariance) // 2)
+    shared = interior(np.pad(autocovariance, window // 2), len(autocovariance) // 2)
     return 3 * 2 * BLOCK**2 * shared

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from gambid_cli.arrays import Pixels
 from gambid_cli.methods.bm3d.grouping import BLOCK, PITCH
+from gambid_cli.simd import aligned_array
 
 KAISER = np.kaiser(BLOCK, 2).astype(np.float32)
 ZERO_LAG = PITCH * PITCH // 2 + PITCH // 2
@@ -28,10 +29,6 @@ class Transform(NamedTuple):
     """The slot of two blocks, indexed by ZERO_LAG + the difference of their places."""
 
 
-def cosine_basis() -> np.ndarray:
-    return _unit_rows(np.cos(np.pi / BLOCK * np.outer(np.arange(BLOCK), np.arange(BLOCK) + 0.5)))
-
-
 def spline_basis() -> np.ndarray:
     """The periodic bior1.5 wavelet: Haar's differences, of averages that a longer filter takes."""
     taps = np.array([3, -3, -22, 22, 128, 128, 22, -22, -3, 3])
@@ -39,10 +36,7 @@ def spline_basis() -> np.ndarray:
     while len(averages) > 1:
         details.append(averages[::2] - averages[1::2])
         averages = np.tensordot(taps, [np.roll(averages, 4 - k, axis=0)[::2] for k in range(len(taps))], 1)
-    return _unit_rows(np.vstack([averages, *details[::-1]]))
-
-
-def _unit_rows(basis: np.ndarray) -> np.ndarray:
+    basis = np.vstack([averages, *details[::-1]])
     return basis / np.linalg.norm(basis, axis=1, keepdims=True)
 
 
@@ -63,18 +57,10 @@ def transform_of(basis: np.ndarray, autocovariance: np.ndarray) -> Transform:
         np.repeat(inverse, BLOCK, axis=1),
         np.vstack([np.zeros(BLOCK**2), covariances]),
     )
-    return Transform._make([*map(aligned, matrices), slots])
+    return Transform._make([*map(_aligned_copy, matrices), slots])
 
 
-def aligned(values: np.ndarray) -> Pixels:
-    """A float32 copy that starts on a cache line."""
-    copy = aligned_zeros(*values.shape)
+def _aligned_copy(values: np.ndarray) -> Pixels:
+    copy = aligned_array(*values.shape)
     copy[...] = values
     return copy
-
-
-def aligned_zeros(*shape: int) -> Pixels:
-    size = int(np.prod(shape))
-    memory = np.zeros(size + 16, np.float32)
-    skip = -memory.ctypes.data % 64 // 4
-    return memory[skip : skip + size].reshape(shape)

@@ -11,13 +11,13 @@ import numpy as np
 
 from gambid_cli.arrays import Pixels, singles
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.methods.gambid import recipe
-from gambid_cli.methods.gambid.channels import LAST_MARGIN, Channel, fill, halo_for
+from gambid_cli.methods.gambid import parameters
 from gambid_cli.methods.gambid.pointwise import make_guide
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import Weighting, patch_taps, reach_of, weighted_mean
-from gambid_cli.methods.planes import copy_scaled, frame_of, mirror_around, planes
+from gambid_cli.methods.planes import copy_scaled, frame_of, mirror_around, planes, scratch
 from gambid_cli.methods.radiometry import TARGET_REACH
+from gambid_cli.methods.shell import LAST_MARGIN, Channel
 from gambid_cli.noise.gamma_moments import log_bias
 from gambid_cli.noise.stabilise import LINE, Curve
 
@@ -37,27 +37,28 @@ def gambid_matrices(
     looks = min(band.noise.looks, 1e4)
     tap = float(np.clip((1 - (looks / _GUIDE_LOOKS) ** 0.5) / 2, 0, 1 / 3))
     rule = _wishart_weighting(
-        band, size, looks, tap, draw_offsets(samples, window, seed, recipe.SAMPLE_DEVIATION * window)
+        band, size, looks, tap, draw_offsets(samples, window, seed, parameters.SAMPLE_DEVIATION * window)
     )
     first_reach = reach_of(taps, window) + 1
     reach = LAST_MARGIN + first_reach + 1
-    halo = halo_for(reach)
+    halo = span_channel.halo_for(reach)
 
+    @scratch()
     def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
         frame = frame_of(tile, halo, origin, band.shape)
         box, loaded = frame.around(LAST_MARGIN), frame.around(halo - TARGET_REACH - 2).slices
-        values, guides, mean = (planes(name, *tile.shape) for name in ("ground", "guides", "first"))
-        span, ground, spread, precision = planes("noisy", 4, *frame.shape)
+        values, guides, mean = (planes(*tile.shape) for _ in range(3))
+        span, background, spread, precision = planes(4, *frame.shape)
         # Each element has a hole wherever any has one.
         pixels = np.where(np.isnan(tile).any(axis=0), np.nan, tile[diagonal].sum(axis=0))
-        has_holes = span_channel.load(pixels, frame, reach, span, ground)
+        has_holes = span_channel.load(pixels, frame, reach, span, background)
         with np.errstate(all="ignore"):
-            without_target = np.where(span == 0, 1, ground / span)
+            without_target = np.where(span == 0, 1, background / span)
             for number, (element, plane) in enumerate(zip(tile, values, strict=True)):
                 copy_scaled(element, 1 / span_channel.level, plane)
                 plane[loaded] *= without_target[loaded]
-                fill(plane, frame, reach, has_holes, float(number in diagonal) / size)
-                make_guide(plane, (tap, tap), _UNCHANGED, box.padded(first_reach), guides[number])
+                span_channel.fill(plane, frame, reach, has_holes, float(number in diagonal) / size)
+                make_guide(plane, (tap, tap), _UNCHANGED, box.grown(first_reach), guides[number])
             guides[diagonal] += guides[diagonal].sum(axis=0) * _LOADING + 1e-8
             precision.fill(1 / strength)
             weighted_mean(guides[None], values[None], 0, precision, rule, taps, box, mean, spread, wishart=True)
@@ -68,20 +69,20 @@ def gambid_matrices(
             matrices = mean[inside] * np.float32(span_channel.level) + target
             estimate = mean[diagonal].sum(axis=0)
         mirror_around(estimate, box, TARGET_REACH)
-        restored, unrestored = span_channel.finish(frame, span, ground, estimate), matrices[diagonal].sum(axis=0)
+        restored, unrestored = span_channel.finish(frame, span, background, estimate), matrices[diagonal].sum(axis=0)
         return matrices * np.divide(restored, unrestored, out=np.ones_like(restored), where=unrestored > 0).clip(0)
 
     return TileFilter(halo, run, 36 * size**2 + 40)
 
 
 def _wishart_weighting(band: Band, size: int, looks: float, tap: float, offsets: np.ndarray) -> Weighting:
-    variance, correlation = recipe.blurred_noise((tap, tap), band.noise.correlation)
+    variance, correlation = parameters.blurred_noise((tap, tap), band.noise.correlation)
     looks = max(looks / variance, size)
     expected = 2 * sum(
         log_bias(2 * looks - i) - log_bias(looks - i) + np.log((looks - i / 2) / (looks - i)) for i in range(size)
     )
     # The kernel takes a mean over elements.
-    steepness = _STEEPNESS * size**2 / (expected * (1 - recipe.correlation_at(offsets, correlation)))
+    steepness = _STEEPNESS * size**2 / (expected * (1 - parameters.correlation_at(offsets, correlation)))
     in_image = np.column_stack([np.zeros(len(offsets), np.intp), offsets])
     priors = np.ones(len(offsets), np.float32)
     return Weighting(in_image, priors, steepness.astype(np.float32), *singles(_STEEPNESS * _ALLOWANCE, 1, 0.05))

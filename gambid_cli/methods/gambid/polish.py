@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.core.window import Window
 from gambid_cli.jit import inlined, kernel
-from gambid_cli.methods.planes import Box
+from gambid_cli.methods.planes import edges
 from gambid_cli.simd import LANES, Vector, absolute, aligned_zeros, load, log, maximum, minimum, splat, sqrt, store
 
 FILTERS, REACH = 16, 2
@@ -23,7 +24,7 @@ LARGEST_GAP, LARGEST_SLOPE = 8.0, 4.0
 _STRIP = 8 * LANES
 _PITCH = _STRIP + LANES
 # Lines of the scratch array. The gaps and the spread responses are kept for three rows of the image.
-_GAPS, _SLOPES, _RESPONSES, _SIZES, _DOUBT, _ONES, _GAINS, _SPREAD, _LINES = 0, 9, 18, 34, 50, 51, 52, 68, 104
+_GAPS, _SLOPES, _RESPONSES, _SIZES, _LOG_SPREAD, _ONES, _GAINS, _SPREAD, _LINES = 0, 9, 18, 34, 50, 51, 52, 68, 104
 
 
 class Polish(NamedTuple):
@@ -32,7 +33,7 @@ class Polish(NamedTuple):
     look: Pixels
     """From 3x3 values of each of the three gaps, then 3x3 slopes, to the responses."""
     weigh: Pixels
-    """From the responses' sizes, the first stage's doubt and a constant, to the gains."""
+    """From the responses' sizes, the first stage's log spread and a constant, to the gains."""
     spread: Pixels
     """From the weighted responses to 3x3 pixels, padded to 12."""
 
@@ -71,7 +72,7 @@ def polish(
     spread: Pixels,
     precision: Pixels,
     rule: Polish,
-    box: Box,
+    box: Window,
     out: Pixels,
 ) -> None:
     """`estimates` are the noisy values, the first pilot and the latest, all stabilised. It reads REACH further."""
@@ -80,16 +81,17 @@ def polish(
     looked_at = np.empty(36, np.intp)
     sizes, gains = np.arange(_SIZES, _GAINS) * _PITCH, np.arange(_GAINS, _SPREAD) * _PITCH
 
-    for left in range(box.left, box.right, _STRIP - 2):
-        width = min(_STRIP, box.right - left + 2)  # The responses start one pixel to the left.
-        for newest in range(box.top - REACH, box.bottom + REACH):
+    top, start_col, bottom, right = edges(box)
+    for left in range(start_col, right, _STRIP - 2):
+        width = min(_STRIP, right - left + 2)  # The responses start one pixel to the left.
+        for newest in range(top - REACH, bottom + REACH):
             for col in range(0, width + 2, LANES):
                 here, scale = load(result, newest, left - 2 + col), sqrt(load(precision, newest, left - 2 + col))
                 for number in range(3):
                     gap = (load(estimates[number], newest, left - 2 + col) - here) * scale * SCALES[number]
                     store(lines, (_GAPS + 3 * number + newest % 3) * _PITCH + col, _within(gap, LARGEST_GAP))
             row = newest - 1
-            if row < box.top - 1:
+            if row < top - 1:
                 continue
 
             for tap in range(9):
@@ -102,7 +104,7 @@ def polish(
                 for tap in range(9):
                     slope = (load(result, row - 1 + tap // 3, left - 2 + tap % 3 + col) - here) * scale
                     store(lines, (_SLOPES + tap) * _PITCH + col, _within(slope, LARGEST_SLOPE))
-                store(lines, _DOUBT * _PITCH + col, log(load(spread, row, left - 1 + col)) + 1.5)
+                store(lines, _LOG_SPREAD * _PITCH + col, log(load(spread, row, left - 1 + col)) + 1.5)
             _multiply(lines, looked_at, rule.look, _RESPONSES, width)
             for at in range(0, FILTERS * _PITCH, LANES):
                 store(lines, _SIZES * _PITCH + at, absolute(load(lines, _RESPONSES * _PITCH + at)))
@@ -111,7 +113,7 @@ def polish(
                 gain, response = load(lines, _GAINS * _PITCH + at), load(lines, _RESPONSES * _PITCH + at)
                 store(lines, _GAINS * _PITCH + at, response * gain / (absolute(gain) + 1.0))
             _multiply(lines, gains, rule.spread, _SPREAD + 12 * (row % 3), width)
-            if row <= box.top:
+            if row <= top:
                 continue
 
             for col in range(0, width - 2, LANES):

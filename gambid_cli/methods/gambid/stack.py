@@ -13,15 +13,14 @@ import numpy as np
 
 from gambid_cli.arrays import Pixels, singles
 from gambid_cli.methods.base import GRID, Band, TileFilter
-from gambid_cli.methods.gambid import recipe
-from gambid_cli.methods.gambid.channels import DEEP_IN_A_HOLE, LAST_MARGIN, Channel, common_grain, fill, halo_for
-from gambid_cli.methods.gambid.engine import JOINT_BYTES, Engine
+from gambid_cli.methods.gambid import parameters
+from gambid_cli.methods.gambid.engine import JOINT_BYTES, engine
 from gambid_cli.methods.gambid.gaps import alone_where_others_lack
 from gambid_cli.methods.gambid.pointwise import make_guide
 from gambid_cli.methods.gambid.weighting import Weighting, patch_taps, reach_of, weighted_mean
-from gambid_cli.methods.planes import copy_scaled, frame_of, planes
+from gambid_cli.methods.planes import Frame, copy_scaled, frame_of, planes, scratch
 from gambid_cli.methods.radiometry import TARGET_REACH
-from gambid_cli.noise.laws import Variance
+from gambid_cli.methods.shell import DEEP_IN_A_HOLE, LAST_MARGIN
 
 _TAPS = patch_taps(10)
 _REACH = reach_of(_TAPS, 1) + 2
@@ -36,79 +35,84 @@ _HEAVY_CONTRAST = 0.6  # Under about three looks, the settings for one date blur
 
 
 def gambid_stack(
-    typical: Sequence[Band], dates: int, lenders: Mapping[int, Sequence[int]], **tuning: Any
+    typical: Sequence[Band], dates: int, neighbours: Mapping[int, Sequence[int]], **tuning: Any
 ) -> TileFilter:
     """For tiles of (date, channel, row, column), with one `typical` band a channel.
 
-    It filters each key of `lenders`, borrowing from the dates listed there.
+    It filters each key of `neighbours`, borrowing from the dates listed there.
     """
-    together = _stack(typical, dates, lenders, tuning)
+    together = _stack(typical, dates, neighbours, tuning)
     if len(typical) == 1:
         return together
-    return alone_where_others_lack(together, lambda at: _stack([typical[at]], dates, lenders, tuning), list(lenders))
+    return alone_where_others_lack(
+        together, lambda at: _stack([typical[at]], dates, neighbours, tuning), list(neighbours)
+    )
 
 
 def _stack(
-    typical: Sequence[Band], dates: int, lenders: Mapping[int, Sequence[int]], tuning: Mapping[str, Any]
+    typical: Sequence[Band], dates: int, neighbours: Mapping[int, Sequence[int]], tuning: Mapping[str, Any]
 ) -> TileFilter:
-    channels = [Channel(band) for band in typical]
-    grain, strength = common_grain(channels), tuning["strength"]
-    engine = Engine(typical, **tuning)
-    usual_gain = 1 + _TYPICAL_SHARE * max(map(len, lenders.values()))
+    traits, strength = parameters.common_traits(typical), tuning["strength"]
+    spatial = engine(typical, **tuning)
+    channels = spatial.channels
+    usual_gain = 1 + _TYPICAL_SHARE * max(map(len, neighbours.values()))
     finer = None
-    if grain.contrast > _HEAVY_CONTRAST and usual_gain > 2:
-        finer = Engine([replace(band, noise=_divided(band.noise, usual_gain)) for band in typical], **tuning)
-    rough = min(grain.skew, 1) ** 4  # 1 at one look, and next to 0 from three on.
-    spared = _SPARED_CHANGE * rough * (1 + sum(grain.correlation))
-    reach = engine.reach + _REACH
-    halo = halo_for(reach)
+    if traits.contrast > _HEAVY_CONTRAST and usual_gain > 2:
+        finer = engine([replace(band, noise=band.noise.times(1 / usual_gain)) for band in typical], **tuning)
+    rough = min(traits.skew, 1) ** 4  # 1 at one look, and next to 0 from three on.
+    spared = _SPARED_CHANGE * rough * (1 + sum(traits.correlation))
+    reach = spatial.reach + _REACH
+    halo = channels[0].halo_for(reach)
 
+    def in_space(mean: Pixels, precision: Pixels, frame: Frame) -> Pixels:
+        if not finer:
+            return spatial.estimate(mean, precision, frame)
+        known = (..., *frame.around(LAST_MARGIN).grown(TARGET_REACH).slices)
+        with scratch():
+            coarse = spatial.estimate(mean, precision, frame)[known].copy()
+        share = np.clip((precision[known] * strength - 1) / (usual_gain / 2), 0, 1)
+        precision[frame.around(spatial.reach).grown(GRID).slices] /= usual_gain
+        estimate = finer.estimate(mean, precision, frame)
+        estimate[known] = coarse + share * (estimate[known] - coarse)
+        return estimate
+
+    @scratch()
     def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
         frame = frame_of(tile, halo, origin, typical[0].shape)
-        box = frame.around(engine.reach)
-        grounds, guides = planes("grounds", *tile.shape), planes("guides", *tile.shape)
-        noisy, mean = planes("noisy", *frame.shape), planes("ground", *tile.shape[1:])
+        box = frame.around(spatial.reach)
+        backgrounds, guides = planes(*tile.shape), planes(*tile.shape)
+        noisy, mean = planes(*frame.shape), planes(*tile.shape[1:])
         for date, number in np.ndindex(tile.shape[:2]):
-            pixels, ground, guide = tile[date, number], grounds[date, number], guides[date, number]
-            has_holes = channels[number].load(pixels, frame, reach, noisy, ground)
-            make_guide(ground, recipe.guide_blur(grain), channels[number].curve, box.padded(_REACH - 1), guide)
+            pixels, background, guide = tile[date, number], backgrounds[date, number], guides[date, number]
+            has_holes = channels[number].load(pixels, frame, reach, noisy, background)
+            make_guide(background, parameters.guide_blur(traits), channels[number].curve, box.grown(_REACH - 1), guide)
             if has_holes:  # Mirrored ground can stand in for a small hole. The depth of a large one is like nothing.
                 whole = np.s_[: frame.shape[0], : frame.shape[1]]
-                guide[whole][np.isnan(pixels) & (ground[whole] == DEEP_IN_A_HOLE)] = np.nan
+                guide[whole][np.isnan(pixels) & (background[whole] == DEEP_IN_A_HOLE)] = np.nan
 
-        uniform, precision = planes("uniform", *frame.shape), planes("precision", *frame.shape)
+        uniform, precision = planes(*frame.shape), planes(*frame.shape)
         uniform.fill(1 / strength)
-        results = np.empty((len(lenders), *tile[0, :, halo:-halo, halo:-halo].shape), np.float32)
-        for (date, others), result in zip(lenders.items(), results, strict=True):
-            rule = _across_dates(grain, len(channels), others)
-            weighted_mean(guides, grounds, date, uniform, rule, _TAPS, box, mean, precision, cautious=True)
+        results = np.empty((len(neighbours), *tile[0, :, halo:-halo, halo:-halo].shape), np.float32)
+        for (date, others), result in zip(neighbours.items(), results, strict=True):
+            rule = _across_dates(traits, len(channels), others)
+            weighted_mean(guides, backgrounds, date, uniform, rule, _TAPS, box, mean, precision, cautious=True)
             left = np.square(precision[box.slices]) * (1 - _LASTING_SPECKLE * rough) + _LASTING_SPECKLE * rough
             precision[box.slices] = 1 / strength / np.minimum(left, 1 - spared)
             for plane in (*mean, precision):
-                fill(plane, frame, engine.reach)
-            estimate = engine.estimate(mean, precision, frame)
-            if finer:
-                known = (..., *frame.around(LAST_MARGIN).padded(TARGET_REACH).slices)
-                coarse = estimate[known].copy()
-                share = np.clip((precision[known] * strength - 1) / (usual_gain / 2), 0, 1)
-                precision[box.padded(GRID).slices] /= usual_gain
-                estimate = finer.estimate(mean, precision, frame)
-                estimate[known] = coarse + share * (estimate[known] - coarse)
-            for number, channel in enumerate(channels):
-                copy_scaled(tile[date, number], 1 / channel.level, noisy)
-                result[number] = channel.finish(frame, noisy, grounds[date, number], estimate[number])
+                channels[0].fill(plane, frame, spatial.reach)
+            with scratch():
+                estimate = in_space(mean, precision, frame)
+                for number, channel in enumerate(channels):
+                    copy_scaled(tile[date, number], 1 / channel.level, noisy)
+                    result[number] = channel.finish(frame, noisy, backgrounds[date, number], estimate[number])
         return results
 
-    return TileFilter(halo, run, len(channels) * (JOINT_BYTES + 32 + 10 * dates + 4 * len(lenders)))
+    return TileFilter(halo, run, len(channels) * (JOINT_BYTES + 32 + 10 * dates + 4 * len(neighbours)))
 
 
-def _divided(noise: Variance, by: float) -> Variance:
-    return Variance(noise.speckle / by, noise.gain / by, noise.constant / by, noise.correlation)
-
-
-def _across_dates(grain: recipe.Grain, channels: int, others: Sequence[int]) -> Weighting:
+def _across_dates(traits: parameters.NoiseTraits, channels: int, others: Sequence[int]) -> Weighting:
     """The date itself weighs 1, and so does any other that differs from it no more than noise explains."""
-    variance, correlation = recipe.guide_noise(grain)
+    variance, correlation = parameters.guide_noise(traits)
     lags = np.arange(-3, 4)
     shared = np.prod([np.sum(max(value, 0) ** (2 * lags**2)) for value in correlation])
     deviation = float(np.sqrt(2 * shared * np.square(_TAPS).sum() ** 2 / (4 * channels)))

@@ -7,7 +7,7 @@ from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.planes import LARGEST
-from gambid_cli.noise.laws import Variance
+from gambid_cli.noise.laws import Variance, VarianceTerms, unfloored_variance_at
 from gambid_cli.simd import LANES, Vector, exp, is_nan, load, maximum, padded_rows, splat, store, where
 
 _BLOCK_ROWS, _BLOCK_COLUMNS = 48, 240  # Its six working planes stay in a core's own cache.
@@ -21,8 +21,7 @@ def gambid_2010(band: Band, samples: int, patch: int, window: int, strength: flo
     """
     offsets = draw_offsets(samples, window, seed)
     halo = window // 2 + patch // 2
-    noise = band.noise
-    law = (noise.speckle * strength, noise.gain * strength / band.level, noise.constant * strength / band.level**2)
+    terms = band.noise.times(strength).in_units_of(band.level).terms()
     taps = (np.float32(1),) * patch  # As a tuple, its length is known when the kernel is compiled.
 
     def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
@@ -32,7 +31,7 @@ def gambid_2010(band: Band, samples: int, patch: int, window: int, strength: flo
         image[:rows, columns:] = image[rows] = 0
         image /= np.float32(band.level)
         result = padded_rows(rows - 2 * halo, columns - 2 * halo)
-        _estimate(image, offsets, taps, law, noise.speckle, halo, columns - 2 * halo, result)
+        _estimate(image, offsets, taps, terms, band.noise.speckle, halo, columns - 2 * halo, result)
         return result[:, : columns - 2 * halo] * np.float32(band.level)
 
     return TileFilter(halo, run, bytes_per_pixel=16)
@@ -83,7 +82,7 @@ def _estimate(
     image: Pixels,
     offsets: np.ndarray,
     taps: tuple,
-    law: tuple[float, float, float],
+    terms: VarianceTerms,
     speckle: float,
     halo: int,
     width: int,
@@ -113,7 +112,7 @@ def _estimate(
                             if counting:
                                 term = where(is_nan(gap), 0.0, 1.0)
                             elif turn < 0:
-                                term = ((own * law[0] + law[1]) * own + law[2]) * (1 / (1 + speckle))
+                                term = unfloored_variance_at(own, terms) * (1 / (1 + speckle))
                             else:
                                 term = gap * gap
                             store(scratch, row, col, _or_zero(term))

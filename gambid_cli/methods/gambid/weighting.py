@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gambid_cli.arrays import Pixels, singles
+from gambid_cli.core.window import Window
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.gambid.distances import squared_differences, wishart_distances
-from gambid_cli.methods.planes import Box
+from gambid_cli.methods.planes import edges
 from gambid_cli.simd import (
     LANES,
     Vector,
@@ -129,7 +130,7 @@ def weighted_mean(
     precision: Pixels,
     rule: Weighting,
     taps: tuple,
-    box: Box,
+    box: Window,
     out: Pixels,
     spread: Pixels,
     wishart: bool = False,
@@ -157,7 +158,7 @@ def _weighted_mean(
     rule: Weighting,
     taps: tuple,
     channels: tuple,
-    box: Box,
+    box: Window,
     out: Pixels,
     spread: Pixels,
     wishart: bool | None,
@@ -177,9 +178,10 @@ def _weighted_mean(
     sums = aligned_zeros(len(channels) * 7 * _STRIP).reshape(-1, 7, _STRIP)
     precisions = aligned_zeros(_STRIP)
 
-    for left in range(box.left & ~1, box.right, 2 * (_STRIP - 2 * lag)):
-        cells = min(_STRIP - 2 * lag, (box.right - left + 1) // 2)
-        for step, newest in enumerate(range((box.top & ~1) - 2 * lag, box.bottom + 2 * lag, 2)):
+    top, start_col, bottom, right = edges(box)
+    for left in range(start_col & ~1, right, 2 * (_STRIP - 2 * lag)):
+        cells = min(_STRIP - 2 * lag, (right - left + 1) // 2)
+        for step, newest in enumerate(range((top & ~1) - 2 * lag, bottom + 2 * lag, 2)):
             row, turn = newest - 2 * lag, step % count
             for cell in range(0, cells + 2, LANES):
                 at = left + 2 * cell - 2

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.core.window import Window
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.gambid.cosines import add_inverse, forward, inverse
-from gambid_cli.methods.planes import Box
+from gambid_cli.methods.planes import edges
 from gambid_cli.simd import (
     LANES,
     Vector,
@@ -48,14 +49,14 @@ class Pass(NamedTuple):
     """Of the three estimates: their mixtures give a coefficient's own energy, and that of its neighbours."""
     sharpening: float
     boost: tuple[float, ...]
-    """How the signal's log energy grows with a block's doubt (the noise left in the first pilot) and detail."""
+    """How the signal's log energy grows with a block's log spread (of the noise left in the first pilot) and detail."""
     mean_share: float
     """How much of a block's mean comes from the noisy values."""
     least_residue: float
     taper: Pixels
 
 
-# Columns of the table. The last three take three each: a constant, and slopes with a block's doubt and detail.
+# Columns of the table. The last three take three each: a constant, and slopes with a block's log spread and detail.
 PRECISION, VARIANCE, OWN, NEAR, TRUST, KEEP_LATEST, KEEP_FIRST, COLUMNS = 0, 1, 2, 3, 4, 7, 10, 13
 
 
@@ -148,8 +149,8 @@ def _shrink(spectra: Pixels, first: int, spread: Vector, precision: Vector, rule
         store(energies, down + 1, size * LANES, before + here)
 
     detail = minimum(log(detail * precision * (1 / size**2) + 0.02) * 0.5 + 1.0, MOST_DETAIL)
-    doubt = log(spread) + 1.5
-    boost = exp(doubt * rule.boost[0] + detail * rule.boost[1]) * precision
+    log_spread = log(spread) + 1.5
+    boost = exp(log_spread * rule.boost[0] + detail * rule.boost[1]) * precision
     mean = load(spectra, latest) + (load(spectra, 0) - load(spectra, latest)) * rule.mean_share
     residue = splat(rule.least_residue)
     for down in range(size):
@@ -166,11 +167,11 @@ def _shrink(spectra: Pixels, first: int, spread: Vector, precision: Vector, rule
             shrinkage = 1.0 / ((signal * rule.sharpening + 1.0) * signal + 1.0)
             gain = 1.0 - shrinkage
             residue += gain * gain * table[k, VARIANCE]
-            trust = doubt * table[k, TRUST + 1] + table[k, TRUST] + detail * table[k, TRUST + 2]
+            trust = log_spread * table[k, TRUST + 1] + table[k, TRUST] + detail * table[k, TRUST + 2]
             trust = maximum(minimum(trust, MOST_TRUST), 0.0)
-            keep = doubt * table[k, KEEP_LATEST + 1] + table[k, KEEP_LATEST] + detail * table[k, KEEP_LATEST + 2]
+            keep = log_spread * table[k, KEEP_LATEST + 1] + table[k, KEEP_LATEST] + detail * table[k, KEEP_LATEST + 2]
             prior = pilot * keep
-            keep = doubt * table[k, KEEP_FIRST + 1] + table[k, KEEP_FIRST] + detail * table[k, KEEP_FIRST + 2]
+            keep = log_spread * table[k, KEEP_FIRST + 1] + table[k, KEEP_FIRST] + detail * table[k, KEEP_FIRST + 2]
             store(spectra, k * LANES, gain * ((noisy - pilot) * trust + pilot) + shrinkage * (start * keep + prior))
     store(spectra, 0, mean)
     return 1.0 / residue
@@ -185,7 +186,7 @@ def wiener_pass(
     spread: Pixels,
     precision: Pixels,
     rule: Pass,
-    box: Box,
+    box: Window,
     out: Pixels,
 ) -> None:
     """Filter planes of stabilised values. With 2 `inputs`, the latest pilot is the first, which saves a transform.
@@ -206,13 +207,14 @@ def wiener_pass(
         in_line[i], adjacent[i], by_row[i] = i % stride * pitch + i // stride, i * LANES, i * size * LANES
         in_pieces[i] = i * (most_blocks + LANES)
 
-    top = box.top // stride * stride
-    for left in range(box.left // stride * stride, box.right, (most_blocks - overlap) * stride):
-        blocks = min(most_blocks, (box.right - left + stride - 1) // stride + overlap)
+    top, start_col, bottom, right = edges(box)
+    top = top // stride * stride
+    for left in range(start_col // stride * stride, right, (most_blocks - overlap) * stride):
+        blocks = min(most_blocks, (right - left + stride - 1) // stride + overlap)
         groups, corner = (blocks + LANES - 1) // LANES, left - overlap * stride
         rings[:] = 0
         weights[:] = 0
-        for step in range((box.bottom - top + stride - 1) // stride * stride + 2 * overlap * stride):
+        for step in range((bottom - top + stride - 1) // stride * stride + 2 * overlap * stride):
             row = top - overlap * stride + step
             for source in range(inputs):
                 plane = noisy if source == 0 else latest if source == 1 else first

@@ -2,60 +2,46 @@
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
 from gambid_cli.errors import InputError
-from gambid_cli.methods import radiometry
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.methods.holes import mirror_into_holes
 from gambid_cli.methods.learned.inputs import STRIDE, network_inputs
 from gambid_cli.methods.learned.runtime import shipped_network
-from gambid_cli.methods.planes import Box, copy_scaled, frame_of, planes
+from gambid_cli.methods.planes import planes
+from gambid_cli.methods.shell import Shell, Work
 from gambid_cli.noise.laws import Variance
 from gambid_cli.noise.stabilise import Stabiliser
 
 FEWEST_LOOKS = 0.5
 MOST_CORRELATION = 0.92
 
-_MARGIN = 80
-"""How far the network sees, from as far out as `radiometry.restore` reads. A whole number of its cells."""
 _HOLE_REACH = 12
-_HALO = _MARGIN + 2 * _HOLE_REACH + radiometry.TARGET_REACH + 1
 _BYTES_PER_PIXEL = 180
 
 
 def learned(band: Band) -> TileFilter:
     _refuse_untrained(band.noise)
-    # In units of the band's level, as the last step wants, and so that no scale can overflow.
-    given, level = band.noise, band.level
-    noise = Variance(given.speckle, given.gain / level, given.constant / level**2, given.correlation)
-    network, stabiliser, law = shipped_network(), Stabiliser(noise, 1.0), radiometry.law_of(given, level)
-    stand_in = _stand_in_for_zeros(band)
-
-    def estimate_from(ground: Pixels) -> Pixels:
-        filled = np.pad(ground, [(0, -side % STRIDE) for side in ground.shape], "symmetric")
-        if stand_in:
-            filled[filled <= 0] = stand_in
-        return stabiliser.level_at(network(network_inputs(filled, noise, stabiliser)))
-
-    def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
-        interior, scene = frame_of(tile, _HALO, origin, band.shape)
-        seen = interior.padded(_MARGIN)
-        wider = seen.padded(2 * _HOLE_REACH)
-        noisy, ground, estimate = (planes(name, *tile.shape) for name in ("noisy", "ground", "spare"))
-        has_holes = copy_scaled(tile, 1 / level, noisy)
-        radiometry.take_out_targets(noisy, law, wider, estimate, ground)
-        if has_holes:
-            mirror_into_holes(_part(ground, wider), _HOLE_REACH, 1.0)
-        known = _part(estimate, seen)
-        known[...] = estimate_from(_part(ground, seen))[: known.shape[0], : known.shape[1]]
-        radiometry.put_back_targets(noisy, ground, interior.padded(radiometry.REACH), estimate)
-        return radiometry.restore(noisy, estimate, law, interior, scene, level)
-
-    return TileFilter(_HALO, run, _BYTES_PER_PIXEL)
+    return Shell([band], [Network(band)], hole_reach=_HOLE_REACH, past_edges=True).of_one_band(_BYTES_PER_PIXEL)
 
 
-def _part(plane: Pixels, box: Box) -> Pixels:
-    return plane[box.top : box.bottom, box.left : box.right]
+class Network:
+    """A `Stage` for one channel."""
+
+    reach = 60
+    """With the shell's last margin, this is a whole number of the network's cells."""
+
+    def __init__(self, band: Band) -> None:
+        self._noise = band.noise.in_units_of(band.level)
+        self._network, self._stabiliser = shipped_network(), Stabiliser(self._noise, 1.0)
+        self._stand_in = _stand_in_for_zeros(band)
+
+    def run(self, work: Work, margin: int) -> None:
+        seen = work.frame.around(margin + self.reach)
+        values = np.pad(work.values[0][seen.slices], [(0, -side % STRIDE) for side in seen.shape], "symmetric")
+        if self._stand_in:
+            values[values <= 0] = self._stand_in
+        estimate = self._stabiliser.level_at(self._network(network_inputs(values, self._noise, self._stabiliser)))
+        work.estimate = planes(1, *work.frame.shape)
+        work.estimate[0][seen.slices] = estimate[: seen.height, : seen.width]
 
 
 def _refuse_untrained(noise: Variance) -> None:

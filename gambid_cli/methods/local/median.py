@@ -5,7 +5,8 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import kernel
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.methods.local.scaling import Law, vector_filter
+from gambid_cli.methods.local.scaling import vector_filter
+from gambid_cli.noise.laws import VarianceTerms
 from gambid_cli.simd import LANES, is_nan, load, maximum, minimum, splat, store, where
 
 
@@ -13,7 +14,7 @@ def median(band: Band, *, window: int) -> TileFilter:
     """The median of the window's valid pixels. Speckle is skewed, so this lies below the mean."""
     exchanges = _sorting_network(window**2)
 
-    def fill(tile: Pixels, law: Law, out: Pixels, width: int) -> None:
+    def fill(tile: Pixels, terms: VarianceTerms, out: Pixels, width: int) -> None:
         _medians(tile, window, exchanges, out, width)
 
     return vector_filter(band, window // 2, fill)

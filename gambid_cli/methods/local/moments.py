@@ -1,7 +1,7 @@
 """Filters that are a function of the centre pixel and the window's mean and variance.
 
 Their papers compare the window's squared contrast v / m^2 with the speckle's, 1 / looks. Here v is compared with
-the noise's variance V(m), which is the same under speckle and has a meaning under every other law.
+the noise's variance V(m), which is the same under speckle and has a meaning under every other terms.
 """
 
 import math
@@ -12,7 +12,8 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.methods.local.scaling import TINY, Law, blend, if_valid, least_squares, noise_at, vector_filter
+from gambid_cli.methods.local.scaling import TINY, blend, if_valid, least_squares, vector_filter
+from gambid_cli.noise.laws import VarianceTerms, variance_at
 from gambid_cli.simd import LANES, Vector, exp, load, maximum, splat, sqrt, store, where
 
 _BOXCAR, _LEE, _KUAN, _COMBINED_LEE, _ENHANCED_LEE, _GAMMA_MAP, _FROST = range(7)
@@ -66,15 +67,22 @@ def _filter(band: Band, window: int, rule: int, damping: float = 0.0) -> TileFil
     order = np.argsort(distances, kind="stable")
     outwards = rows[order], columns[order], distances[order]
 
-    def fill(tile: Pixels, law: Law, out: Pixels, width: int) -> None:
-        _apply_rule(tile, window, rule, law, np.float32(damping), outwards, out, width)
+    def fill(tile: Pixels, terms: VarianceTerms, out: Pixels, width: int) -> None:
+        _apply_rule(tile, window, rule, terms, np.float32(damping), outwards, out, width)
 
     return vector_filter(band, window // 2, fill)
 
 
 @kernel
 def _apply_rule(
-    tile: Pixels, window: int, rule: int, law: Law, damping: np.float32, outwards: tuple, out: Pixels, width: int
+    tile: Pixels,
+    window: int,
+    rule: int,
+    terms: VarianceTerms,
+    damping: np.float32,
+    outwards: tuple,
+    out: Pixels,
+    width: int,
 ) -> None:
     strips = np.zeros((3, tile.shape[1] + LANES), np.float32)
     for row in range(out.shape[0]):
@@ -82,17 +90,17 @@ def _apply_rule(
             _summarise_columns(tile, row, col, window, strips)
         for col in range(0, width, LANES):
             mean, variance = _pool_columns(strips, col, window)
-            centre, noise = load(tile, row + window // 2, col + window // 2), noise_at(mean, law)
+            centre, noise = load(tile, row + window // 2, col + window // 2), variance_at(mean, terms)
             if rule == _BOXCAR:
                 result = mean
             elif rule == _GAMMA_MAP:
                 result = _posterior_mode(centre, mean, variance, noise)
             elif rule == _FROST:
                 # The terms beside speckle keep the contrast finite where the mean is near zero.
-                power = mean * mean + maximum(law[1] * mean + law[2], TINY)
+                power = mean * mean + maximum(terms.gain * mean + terms.constant, TINY)
                 result = _decaying_mean(tile, row, col, damping * variance / power, outwards)
             else:
-                result = _linear_estimate(rule, centre, mean, variance, noise, law[0], damping)
+                result = _linear_estimate(rule, centre, mean, variance, noise, terms.speckle, damping)
             store(out, row, col, result)
 
 
@@ -129,7 +137,7 @@ def _pool_columns(strips: Pixels, col: int, window: int) -> tuple[Vector, Vector
 
 @inlined
 def _linear_estimate(
-    rule: int, centre: Vector, mean: Vector, variance: Vector, noise: Vector, speckle: np.float32, damping: np.float32
+    rule: int, centre: Vector, mean: Vector, variance: Vector, noise: Vector, speckle: float, damping: np.float32
 ) -> Vector:
     if rule == _LEE:
         return least_squares(centre, mean, variance, noise, 0.0)

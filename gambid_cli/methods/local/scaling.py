@@ -8,10 +8,8 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.simd import Vector, is_nan, maximum, minimum, padded_rows, splat, where
-
-Law = tuple[np.float32, np.float32, np.float32]
-"""The speckle, gain and constant of a `Variance`, for the scaled values."""
+from gambid_cli.noise.laws import VarianceTerms
+from gambid_cli.simd import Vector, is_nan, minimum, padded_rows, splat, where
 
 TINY = 1e-30
 """Keeps 0 / 0 out of ratios of scaled variances."""
@@ -25,11 +23,11 @@ def scale_of(band: Band) -> float:
 
 
 def vector_filter(
-    band: Band, halo: int, fill: Callable[[Pixels, Law, Pixels, int], None], bytes_per_pixel: int = 16
+    band: Band, halo: int, fill: Callable[[Pixels, VarianceTerms, Pixels, int], None], bytes_per_pixel: int = 16
 ) -> TileFilter:
-    """Wrap fill(tile, law, out, columns), which writes the interior's first `columns` columns to `out`."""
-    scale, noise = scale_of(band), band.noise
-    law = np.float32(noise.speckle), np.float32(noise.gain * scale), np.float32(noise.constant * scale**2)
+    """Wrap fill(tile, terms, out, columns), which writes the interior's first `columns` columns to `out`."""
+    scale = scale_of(band)
+    terms = band.noise.in_units_of(1 / scale).terms(TINY)
     largest = np.float32(min(_LARGEST / scale, float(np.finfo(np.float32).max)))
 
     def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
@@ -39,15 +37,10 @@ def vector_filter(
         scaled[:, columns:] = np.nan
         scaled *= np.float32(scale)
         out = padded_rows(rows - 2 * halo, columns - 2 * halo)
-        fill(scaled, law, out, columns - 2 * halo)
+        fill(scaled, terms, out, columns - 2 * halo)
         return out[:, : columns - 2 * halo] * np.float32(1 / scale)
 
     return TileFilter(halo, run, bytes_per_pixel)
-
-
-@inlined
-def noise_at(level: Vector, law: Law) -> Vector:
-    return maximum((law[0] * level + law[1]) * level + law[2], TINY)
 
 
 @inlined

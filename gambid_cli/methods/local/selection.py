@@ -5,8 +5,9 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.methods.local.scaling import TINY, Law, least_squares, noise_at, vector_filter
+from gambid_cli.methods.local.scaling import TINY, least_squares, vector_filter
 from gambid_cli.methods.local.sigma_range import GAUSSIAN_RANGE, SigmaRange, sigma_range
+from gambid_cli.noise.laws import VarianceTerms, variance_at
 from gambid_cli.simd import LANES, Vector, absolute, is_nan, load, maximum, minimum, splat, sqrt, store, where
 
 # Opposite 3x3 blocks of refined Lee's window lie at -2 and +2 times each of these (rows, columns).
@@ -27,8 +28,8 @@ def lee_sigma(band: Band, *, window: int) -> TileFilter:
     # Each pixel's range lies between this and the Gaussian one, by its noise's skewness. Few counts are as few looks.
     skewed = sigma_range(min(band.noise.looks, 4 if band.noise.gain else 1e5))
 
-    def fill(tile: Pixels, law: Law, out: Pixels, width: int) -> None:
-        _lee_sigma(tile, halo, window // 2, law, skewed, GAUSSIAN_RANGE, out, width)
+    def fill(tile: Pixels, terms: VarianceTerms, out: Pixels, width: int) -> None:
+        _lee_sigma(tile, halo, window // 2, terms, skewed, GAUSSIAN_RANGE, out, width)
 
     smooth = vector_filter(band, halo, fill)
 
@@ -73,7 +74,7 @@ def _block_moments(tile: Pixels, row: int, col: int) -> tuple[Vector, Vector, Ve
 
 
 @kernel
-def _refined_lee(tile: Pixels, law: Law, out: Pixels, width: int) -> None:
+def _refined_lee(tile: Pixels, terms: VarianceTerms, out: Pixels, width: int) -> None:
     means = np.zeros((3, 3, LANES), np.float32)
     for row in range(out.shape[0]):
         for col in range(0, width, LANES):
@@ -81,8 +82,8 @@ def _refined_lee(tile: Pixels, law: Law, out: Pixels, width: int) -> None:
             down, across = _own_side(means)
             down, across = where(complete < 9.0, 0.0, down), where(complete < 9.0, 0.0, across)
             _, mean, variance = _chosen_moments(tile, row + 3, col + 3, 3, splat(-np.inf), splat(np.inf), down, across)
-            noise = where(is_nan(contrast), noise_at(mean, law), contrast * mean * mean)
-            speckle = where(is_nan(contrast), law[0], contrast)
+            noise = where(is_nan(contrast), variance_at(mean, terms), contrast * mean * mean)
+            speckle = where(is_nan(contrast), terms.speckle, contrast)
             store(out, row, col, least_squares(load(tile, row + 3, col + 3), mean, variance, noise, speckle))
 
 
@@ -124,25 +125,32 @@ def _own_side(means: Pixels) -> tuple[Vector, Vector]:
 
 @kernel
 def _lee_sigma(
-    tile: Pixels, halo: int, radius: int, law: Law, skewed: SigmaRange, even: SigmaRange, out: Pixels, width: int
+    tile: Pixels,
+    halo: int,
+    radius: int,
+    terms: VarianceTerms,
+    skewed: SigmaRange,
+    even: SigmaRange,
+    out: Pixels,
+    width: int,
 ) -> None:
     for row in range(halo, halo + out.shape[0]):
         for col in range(halo, halo + width, LANES):
             centre = load(tile, row, col)
             _, mean, variance = _block_moments(tile, row, col)
-            prior = least_squares(centre, mean, variance, noise_at(mean, law), law[0])
-            noise = noise_at(prior, law)
-            share = minimum(_skewness(prior, noise, law) / skewed.skewness, 1.0)
+            prior = least_squares(centre, mean, variance, variance_at(mean, terms), terms.speckle)
+            noise = variance_at(prior, terms)
+            share = minimum(_skewness(prior, noise, terms) / skewed.skewness, 1.0)
             low = prior - sqrt(noise) * (even.below + share * (skewed.below - even.below))
             high = prior + sqrt(noise) * (even.above + share * (skewed.above - even.above))
             left = even.variance + share * (skewed.variance - even.variance)
             count, mean, variance = _chosen_moments(tile, row, col, radius, low, high, splat(0.0), splat(0.0))
-            estimate = least_squares(centre, mean, variance, left * noise_at(mean, law), left * law[0])
+            estimate = least_squares(centre, mean, variance, left * variance_at(mean, terms), left * terms.speckle)
             store(out, row - halo, col - halo, where(count > 0.0, estimate, centre))
 
 
 @inlined
-def _skewness(level: Vector, noise: Vector, law: Law) -> Vector:
+def _skewness(level: Vector, noise: Vector, terms: VarianceTerms) -> Vector:
     """V' / sqrt(V) for speckle and for counts, less by the share of the noise that is Gaussian."""
-    of_signal = minimum((law[0] * level + law[1]) * level / noise, 1.0)
-    return maximum(of_signal * (2.0 * level * law[0] + law[1]) / sqrt(noise), 0.0)
+    of_signal = minimum((terms.speckle * level + terms.gain) * level / noise, 1.0)
+    return maximum(of_signal * (2.0 * level * terms.speckle + terms.gain) / sqrt(noise), 0.0)

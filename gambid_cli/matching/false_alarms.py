@@ -22,7 +22,7 @@ _ENOUGH_PEAKS = 1000
 _HIGHEST_PEAK = 8.0
 
 
-class Chance:
+class FalseAlarms:
     """For a set of templates, each tried at its own count of `positions`."""
 
     def __init__(self, templates: list[Template], domain: Domain) -> None:
