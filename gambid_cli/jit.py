@@ -2,14 +2,16 @@
 
 import logging
 import os
+import pickle
 import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,12 +35,12 @@ def inlined(function: Function) -> Function:
 
 
 class _Cache(FunctionCache):
-    """What `cache=True` sets up, with three changes."""
+    """What `cache=True` sets up, with four changes."""
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)
         # Numba watches only the kernel's own file, and would keep a stale copy of a helper from another.
-        self._cache_file._source_stamp = _stamps(function.__module__)
+        self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, _stamps(function.__module__))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first load its whole compiler, which takes a third of a short run.
@@ -51,6 +53,30 @@ class _Cache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # A full disk under the cache need not fail the run.
             super().save_overload(sig, data)
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """Numba saves the index before the code, so after a failed write it points at an earlier version's code.
+
+    Here the code says itself what it was compiled from. A file that is stale or damaged counts as missing.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        content = self._dump((self._version, self._source_stamp, key, data))
+        super().save(key, (zlib.crc32(content), content))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # Unpickling a damaged file can raise anything.
+            checksum, content = super().load(key)
+            if checksum == zlib.crc32(content):
+                *origin, data = pickle.loads(content)
+                return data if origin == [self._version, self._source_stamp, key] else None
+        return None
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):
+            return dict(super()._load_index())
+        return {}
 
 
 @cache
