@@ -2,7 +2,6 @@
 
 import gc
 import os
-import resource
 import sys
 from contextlib import suppress
 
@@ -27,9 +26,12 @@ def main() -> None:
 
 def _allow_open_files() -> None:
     """A stack holds three files open a date, and the usual soft limit is 1024."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < _OPEN_FILES:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES, hard))
+    with suppress(ImportError):  # Windows has neither the module nor the limit.
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES, hard))
 
 
 def _keep_freed_memory() -> None:

@@ -2,6 +2,8 @@
 
 import os
 
+from gambid_cli.urls import redact
+
 
 class GambidError(ValueError):
     """Base of every expected failure."""
@@ -25,5 +27,5 @@ def cause_of(error: Exception) -> str:
         return "out of memory; lower --memory or --threads"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    detail = " ".join(str(error).split())[:300]
+    detail = " ".join(redact(str(error)).split())[:300]
     return f"unexpected {type(error).__name__} ({detail}); set GAMBID_TRACEBACK=1 to see where, and report it"

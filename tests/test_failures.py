@@ -132,7 +132,7 @@ def test_a_file_that_crashes_its_process_fails_alone(batch, tmp_path, monkeypatc
     check(finished=False)
 
 
-@pytest.mark.parametrize("room", [0, 0.5, -30, -5], ids=["none", "half", "all but the tags", "all but the seal"])
+@pytest.mark.parametrize("room", [0, 0.5, -30, -5], ids=["none", "half", "all but the tags", "all but five bytes"])
 def test_a_full_disk_fails_the_file_and_keeps_the_earlier_output(gambid, tmp_path, room):
     words = (
         *scenes(tmp_path, 1, (300, 300)),

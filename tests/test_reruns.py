@@ -113,7 +113,7 @@ def test_tuesday_does_not_replace_monday(run, tmp_path):
         scenes(tmp_path / day, 1)
     run(source="mon/scene00.tif", output="clean/")
     code, line = run(source="tue/scene00.tif", output="clean/")
-    assert code == 1 and "mon/scene00.tif" in line["error"]
+    assert code == 1 and "another scene00.tif, not of tue/scene00.tif" in line["error"]
 
 
 @pytest.mark.parametrize("trial", [("--crop", "0,0,64,64"), ("--bands", "2")])

@@ -1,4 +1,5 @@
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -138,7 +139,7 @@ def test_a_containers_memory_limit_is_the_default(monkeypatch):
 )
 def test_container_limits_are_read(tmp_path, monkeypatch, membership, files, cores, memory):
     monkeypatch.setattr("os.sched_getaffinity", lambda pid: range(64), raising=False)
-    monkeypatch.setattr("os.sysconf", lambda name: 10**4)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=10**8))
     for name, text in {**files, "membership": membership}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")

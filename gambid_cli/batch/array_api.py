@@ -24,7 +24,7 @@ from gambid_cli.methods.table import DEFAULT_METHOD
 from gambid_cli.noise.options import NoiseOptions, correlation_pair
 from gambid_cli.rasters.matrices import element_names
 from gambid_cli.rasters.options import UNITS, ReadOptions
-from gambid_cli.rasters.source import Source
+from gambid_cli.rasters.source import Source, gdal_session
 
 
 def denoise(
@@ -111,7 +111,10 @@ def in_memory(
     bands: Pixels, options: ReadOptions, name: str = "the image", band_names: Sequence[str] = ()
 ) -> Iterator[Source]:
     count, height, width = bands.shape
-    with rasterio.open("", "w+", driver="MEM", width=width, height=height, count=count, dtype="float32") as dataset:
+    with (
+        gdal_session(0),
+        rasterio.open("", "w+", driver="MEM", width=width, height=height, count=count, dtype="float32") as dataset,
+    ):
         dataset.write(bands)
         if band_names:
             dataset.descriptions = band_names

@@ -13,6 +13,7 @@ from gambid_cli.batch.inputs import identify
 from gambid_cli.batch.jobs import Job, Outcome, Task
 from gambid_cli.batch.resources import Resources
 from gambid_cli.errors import UsageError
+from gambid_cli.urls import redact
 from gambid_cli.version import __version__
 
 WORKER_WAIT_SECONDS = 120
@@ -40,7 +41,7 @@ def on_cluster(
             try:
                 outcomes = future.result()
             except Exception as error:
-                cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+                cause = f"{type(error).__name__}: {' '.join(redact(str(error)).split())[:200]}"
                 outcomes = failure(task, f"the cluster could not finish it ({cause}); see its logs, then run again")
             future.release()
             advance(len(task))
@@ -50,11 +51,12 @@ def on_cluster(
 @contextmanager
 def _without_logs() -> Iterator[None]:
     """Dask and its event loop log tracebacks, and each failure is already reported as one line."""
+    before = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
         yield
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(before)
 
 
 def _connect(address: str) -> Any:

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 from gambid_cli.batch.filtering import Balance, Filtered
@@ -16,8 +14,9 @@ from gambid_cli.batch.layers import filter_groups
 from gambid_cli.batch.preview import Preview
 from gambid_cli.batch.records import Record, as_tags
 from gambid_cli.batch.resources import Resources
-from gambid_cli.batch.seal import is_intact, seal
+from gambid_cli.batch.seal import RESERVED, is_intact, seal
 from gambid_cli.batch.tiles import Tile
+from gambid_cli.errors import InputError
 from gambid_cli.rasters.options import Window
 from gambid_cli.rasters.reading import FLOOR_DB
 from gambid_cli.rasters.sink import ResultSink, checked_plan, create_like
@@ -50,7 +49,7 @@ def denoise_files(
     advance: Advance,
     last_check: Callable[[Job, Record], None],
 ) -> list[Outcome]:
-    """No output takes its name until all are filtered. `last_check` may raise to keep a finished draft from it."""
+    """No output takes its name until nothing else is left that could fail. `last_check` may raise to prevent it."""
     jobs = [job for job, _ in due]
     files, groups = _plan(jobs, sources)
     threads = max(min(resources.cores, resources.pixel_bytes // _WRITER_BYTES), 1)
@@ -67,32 +66,33 @@ def denoise_files(
         sinks[layer.reading.source].write(layer.layer, Window(*tile), result.after)
         advance(tile.pixels / pixels)
 
-    def finish(job: Job, record: Record, draft: Path) -> None:
-        seal(draft, threads)
-        last_check(job, record)
-        if (old := preview_of(job.output)).is_file() and is_intact(old):
-            old.unlink()  # It shows the result that is being replaced.
-
     with ExitStack() as drafts:
         for (job, record), found in zip(due, files, strict=True):
             source, readings = sources[job.source], [each.reading for each in found]
-            tags, finishing = as_tags(record, list(map(_entry, found))), partial(finish, job, record)
-            sinks[source] = drafts.enter_context(
-                create_like(source, job.output, readings, options, tags=tags, finish=finishing)
-            )
+            tags = as_tags(record, list(map(_entry, found))) | RESERVED
+            sinks[source] = drafts.enter_context(create_like(source, job.output, readings, options, tags=tags))
         balances = filter_groups(groups, jobs[0].settings, resources, store)
-    for job, layer in zip(jobs, shown, strict=True):
-        if job.preview and layer:
-            with staged(job.preview) as draft:
-                draft.write_bytes(previews[layer.key].png())
+        outcomes = []
+        for job, found, layer, sink in zip(jobs, files, shown, sinks.values(), strict=True):
+            sink.finish()
+            seal(sink.path, sink.checksum)
+            outcomes.append(_outcome(found, [_measures(each, balances.get(each.key), sink) for each in found]))
+            if job.preview and layer:
+                draft = drafts.enter_context(staged(job.preview))
+                draft.write_bytes(previews[layer.key].png(RESERVED))
                 seal(draft)
-
-    outcomes = []
-    for found, sink in zip(files, sinks.values(), strict=True):
-        entries = [_entry(each) | _measures(each, balances.get(each.key), sink) for each in found]
-        texts = [each.describe() + _in_words(entry) for each, entry in zip(found, entries, strict=True)]
-        outcomes.append(Outcome("done", bands=entries, summary=_summary(found, texts), pixels=_filtered_pixels(found)))
+        for job, record in due:
+            last_check(job, record)
+        for job, layer in zip(jobs, shown, strict=True):
+            if not layer and (old := preview_of(job.output)).is_file() and is_intact(old):
+                old.unlink()  # It shows the result that is being replaced.
     return outcomes
+
+
+def _outcome(found: Sequence[Inspection], measures: Sequence[dict[str, Any]]) -> Outcome:
+    entries = [_entry(each) | measured for each, measured in zip(found, measures, strict=True)]
+    texts = [each.describe() + _in_words(entry) for each, entry in zip(found, entries, strict=True)]
+    return Outcome("done", bands=entries, summary=_summary(found, texts), pixels=_filtered_pixels(found))
 
 
 def _plan(jobs: Sequence[Job], sources: Mapping[str, Source]) -> tuple[list[list[Inspection]], list[Group]]:
@@ -117,6 +117,8 @@ def _entry(layer: Inspection) -> dict[str, Any]:
 
 
 def _measures(layer: Inspection, balance: Balance | None, sink: ResultSink) -> dict[str, Any]:
+    if balance and layer.unit == "db" and not math.isfinite(balance.before + balance.after):
+        raise InputError(f"{layer.reading.source.path}: some values are too large to be dB; name them with --nodata")
     is_magnitude = layer.noise and layer.noise.is_magnitude
     is_signed = layer.reading.source.matrix_size and "_" in layer.name  # Its mean may be all but zero.
     return {

@@ -20,6 +20,7 @@ from gambid_cli.metrics.pictures import views_of
 from gambid_cli.metrics.regions import Regions
 from gambid_cli.rasters.options import Layer, ReadOptions
 from gambid_cli.rasters.source import Source, gdal_session, open_raster
+from gambid_cli.urls import redact
 
 
 @dataclass(frozen=True)
@@ -104,12 +105,12 @@ class Evaluation:
             yield {
                 **dict.fromkeys(report.COLUMNS),
                 **scores,
-                "result": path,
+                "result": redact(path),
                 "band": (before or clean or band).label,
                 "method": recorded(result, SETTINGS_TAG, "method"),
-                "reference": reference.path if reference else None,
-                "noisy": noisy.path if noisy else None,
-                "group": self._group_of(path),
+                "reference": redact(reference.path) if reference else None,
+                "noisy": redact(noisy.path) if noisy else None,
+                "group": self._group_of(redact(path)),
             }
 
     def _group_of(self, path: str) -> str:

@@ -15,6 +15,7 @@ from gambid_cli.errors import UsageError
 from gambid_cli.rasters.archives import split_archive
 from gambid_cli.rasters.labels import auxiliary_file, is_known_product
 from gambid_cli.rasters.matrices import RECORD, element_files, elements_in
+from gambid_cli.urls import public_name
 
 _RASTERS = {".tif", ".tiff", ".btf", ".gtiff", ".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".pgm", ".vrt", ".ntf", ".img"}
 _BARE_PIXELS = {".bin", ".dat", ".raw", ".slc", ".mli", ""}
@@ -235,7 +236,7 @@ def _product_name(path: str) -> str:
 
 
 def _file(path: str, below: PurePath) -> Input:
-    name = os.path.basename(path.split("?")[0] if "://" in path else path.rstrip("/"))
+    name = public_name(path.split("?")[0] if "://" in path else path)
     if variable := _variable(path):
         name = f"{PurePath(variable[1]).stem}_{PurePosixPath(variable[2]).name}.tif"
     stem, suffix = os.path.splitext(name)

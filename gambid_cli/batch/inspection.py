@@ -8,6 +8,7 @@ import numpy as np
 from rasterio.enums import ColorInterp
 
 from gambid_cli.arrays import Pixels
+from gambid_cli.batch.decibels import check_decibels
 from gambid_cli.batch.sampling import read_sample
 from gambid_cli.errors import InputError
 from gambid_cli.methods.base import Band
@@ -210,6 +211,8 @@ def _inspect(
     measured = np.where(fill, np.float32(np.nan), stored) if fill.any() else stored
     unit, noise = (unit, None) if unit else _find_unit(source, layer, measured, options)
     reading = _reading(source, layer, options, unit)
+    if reading.unit == "db":
+        check_decibels(source.path, measured)
 
     def linear(blocks: Pixels) -> Pixels:
         return np.stack([reading.to_linear(b.copy(), w) for b, w in zip(blocks, windows, strict=True)])

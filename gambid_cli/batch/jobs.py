@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gambid_cli.batch.inputs import Input, find_inputs, identify, is_folder, pair_outputs
+from gambid_cli.batch.protection import direct, protect
 from gambid_cli.batch.settings import Settings
 from gambid_cli.errors import UsageError
 from gambid_cli.rasters.labels import polarisation_of
@@ -62,6 +63,7 @@ def plan_jobs(
     """A job for each input. Whatever would make two of them write one file is refused here."""
     if not output:
         raise UsageError("the output's name is empty; give -o a file or a folder")
+    output = direct(output)
     if is_folder(output) and os.path.lexists(output.rstrip("/") or "/") and not os.path.isdir(output):
         raise UsageError(f"{output}: is not a folder; name another output")
     inputs = [_by_polarisation(item, settings.read.bands) for item in find_inputs(names, output)]
@@ -76,6 +78,8 @@ def plan_jobs(
         for item, path in pairs
         if not (only and item.left_out)
     ]
+    written = [path for job in jobs if not job.left_out for path in (job.output, job.preview) if path]
+    protect([*(item.path for item in inputs), *files_read_by(jobs)], written)
     if preview:
         taken = {os.path.realpath(path).casefold(): path for job in jobs for path in (job.source, job.output)}
         taken |= {os.path.realpath(path).casefold(): path for path in dates}
@@ -85,6 +89,11 @@ def plan_jobs(
                 raise UsageError(f"the preview {job.preview} would collide with {taken[key]}; run them apart")
             taken[key] = f"that of {job.source}"
     return jobs
+
+
+def files_read_by(jobs: Sequence[Job]) -> list[str]:
+    shared = [name for job in jobs[:1] for name in (*job.stack, job.settings.tuning.get("dictionary")) if name]
+    return [*(job.source for job in jobs), *shared]
 
 
 def tasks_of(jobs: Sequence[Job]) -> list[Task]:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+import psutil
+
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
 
@@ -28,7 +30,7 @@ def allowed_memory(root: Path = CGROUPS, membership: Path = MEMBERSHIP) -> int:
     limits = (
         limit for group in _groups("memory", root, membership) for name in names for limit in _numbers(group / name)
     )
-    return min([*limits, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")])
+    return min([*limits, psutil.virtual_memory().total])
 
 
 def _groups(controller: str, root: Path, membership: Path) -> Iterator[Path]:

@@ -4,14 +4,14 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from pathlib import Path, PurePath
+from dataclasses import dataclass, replace
 
 from gambid_cli.arrays import Pixels
 from gambid_cli.batch.hit_rows import format_hits, located
-from gambid_cli.batch.inputs import Input, find_inputs, pair_outputs
+from gambid_cli.batch.inputs import find_inputs
 from gambid_cli.batch.inspection import Inspection
 from gambid_cli.batch.progress import progress
+from gambid_cli.batch.protection import direct, protect
 from gambid_cli.batch.resources import Resources
 from gambid_cli.batch.search import noise_of, plan_tiles, prepare_search, search_tiles
 from gambid_cli.batch.templates import find_templates, inspect_first, read_template
@@ -23,6 +23,7 @@ from gambid_cli.rasters.options import Layer, ReadOptions, Window
 from gambid_cli.rasters.sink import create_raster
 from gambid_cli.rasters.source import gdal_session, open_raster
 from gambid_cli.rasters.staging import staged
+from gambid_cli.urls import public_name
 
 SETTINGS_TAG = "GAMBID_MATCH"
 SETTINGS_FORMAT = 1
@@ -48,9 +49,10 @@ class Outputs:
     overwrite: bool = False
     quiet: bool = False
 
-    def check(self, inputs: Sequence[str]) -> None:
+    def checked(self, inputs: Sequence[str]) -> "Outputs":
         """Refuse, before the search, whatever would lose a file."""
-        named = [path for path in (self.hits, self.score_map, self.preview) if path]
+        hits, score_map, preview = (path and direct(path) for path in (self.hits, self.score_map, self.preview))
+        named = [path for path in (hits, score_map, preview) if path]
         if len({os.path.realpath(path).casefold() for path in named}) < len(named):
             raise UsageError("-o, --score-map and --preview need a file each")
         for flag, path, suffixes in (
@@ -62,10 +64,10 @@ class Outputs:
         for path in named:
             if path.endswith(os.sep) or os.path.isdir(path):
                 raise UsageError(f"{path} is a folder; name a file")
-            for source in inputs:
-                pair_outputs([Input(source, PurePath(source))], path)
+            protect(inputs, [path])
             if os.path.lexists(path) and not self.overwrite:
                 raise UsageError(f"{path} exists; pass --overwrite to replace it")
+        return replace(self, hits=hits, score_map=score_map, preview=preview)
 
 
 def match_file(image: str, names: Sequence[str], request: Request, outputs: Outputs, say: Callable[[str], None]) -> str:
@@ -76,7 +78,7 @@ def match_file(image: str, names: Sequence[str], request: Request, outputs: Outp
     templates = find_templates(image, names)
     if not templates:
         raise InputError(f"{', '.join(names)}: no template there; give raster files, or @ROW,COL,HEIGHT,WIDTH")
-    outputs.check([image, *(template.path for template in templates)])
+    outputs = outputs.checked([image, *(template.path for template in templates)])
     with open_raster(image, request.read) as source, ExitStack() as stack:
         others = len(source.layers) > 1 or len(source.headers[0].bands) > 1
         band = inspect_first(source, request.noise)
@@ -89,7 +91,7 @@ def match_file(image: str, names: Sequence[str], request: Request, outputs: Outp
         if outputs.hits:
             stack.enter_context(staged(outputs.hits)).write_text(text, "utf-8", newline="")
         if not outputs.quiet:
-            where = f"{Path(image).name}, {band.name}" if others else Path(image).name
+            where = f"{public_name(image)}, {band.name}" if others else public_name(image)
             found = band.describe() if band.noise else band.copied
             say(f"{where}: {found}; {len(hits) or 'no'} hit{'' if len(hits) == 1 else 's'}")
     return "" if outputs.hits else text
@@ -111,7 +113,8 @@ def _run(
     stack.enter_context(gdal_session(tiling.cache_bytes))
     sink = preview = None
     if outputs.score_map:
-        settings = {"criterion": request.criterion, "inverted": request.inverted, "templates": list(shapes)}
+        names = list(map(public_name, shapes))
+        settings = {"criterion": request.criterion, "inverted": request.inverted, "templates": names}
         tags = {SETTINGS_TAG: json.dumps({"format": SETTINGS_FORMAT, **settings, "noise": noise.as_settings()})}
         sink = stack.enter_context(create_raster(outputs.score_map, source.grid, tags=tags))
     if outputs.preview:
@@ -129,6 +132,8 @@ def _run(
                 preview.add(tile.origin, band.read(Window(*tile)))
             bar.advance(tile.pixels)
     hits = shortlist.hits()
+    if sink:
+        sink.finish()
     if preview:
         draft.write_bytes(preview.png(hits, shapes, band.read))
     return hits

@@ -1,9 +1,12 @@
 """The picture of `denoise --preview`: before, after, and what was removed."""
 
+import io
+from collections.abc import Mapping
+
 import numpy as np
 
 from gambid_cli.arrays import Pixels
-from gambid_cli.metrics.pictures import Stretch, png_bytes, residual_picture, views_of
+from gambid_cli.metrics.pictures import Stretch, residual_picture, views_of
 
 _GAP = 8
 
@@ -20,8 +23,10 @@ class Preview:
             before_view.add(origin, before)
             after_view.add(origin, after)
 
-    def png(self) -> bytes:
+    def png(self, tags: Mapping[str, str] | None = None) -> bytes:
         """Three panels a row: the whole scene, then its middle at full resolution if the scene is large."""
+        from PIL import Image, PngImagePlugin
+
         width = max(view.pixels.shape[1] for view, _ in self._pairs)
         rows = []
         for before, after in self._pairs:
@@ -30,4 +35,8 @@ class Preview:
             panels = stretch.grey(before.pixels), stretch.grey(after.pixels), residual
             margins = (0, _GAP), (0, width + _GAP - residual.shape[1]), (0, 0)
             rows.append(np.hstack([np.pad(panel, margins) for panel in panels]))
-        return png_bytes(np.vstack(rows)[:-_GAP, :-_GAP])
+        text, file = PngImagePlugin.PngInfo(), io.BytesIO()
+        for name, value in (tags or {}).items():
+            text.add_text(name, value)
+        Image.fromarray(np.vstack(rows)[:-_GAP, :-_GAP]).save(file, "PNG", pnginfo=text)
+        return file.getvalue()

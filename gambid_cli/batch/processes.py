@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
@@ -18,6 +18,8 @@ from gambid_cli.batch.jobs import Outcome, Task
 from gambid_cli.batch.resources import Resources
 
 _AHEAD = 8
+_MOST_ON_WINDOWS = 61
+"""ProcessPoolExecutor refuses more."""
 
 
 def side_by_side(waiting: deque[Task], resources: Resources, most_pixels: int) -> Iterator[tuple[Task, list[Outcome]]]:
@@ -51,7 +53,9 @@ def _until_broken(
 @contextmanager
 def _pool(processes: int) -> Iterator[ProcessPoolExecutor]:
     """Workers live only while this process holds a pipe open, so not even SIGKILL leaves one behind."""
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    # A forked worker starts with the kernels loaded, but only on Linux is forking safe.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" and hasattr(os, "fork") else "spawn")
+    processes = min(processes, _MOST_ON_WINDOWS) if sys.platform == "win32" else processes
     watched, held = context.Pipe(duplex=False)
     with watched, ProcessPoolExecutor(processes, context, _start_worker, (watched, held)) as pool, held:
         yield pool
@@ -60,12 +64,13 @@ def _pool(processes: int) -> Iterator[ProcessPoolExecutor]:
 
 def _start_worker(watched: Connection, held: Connection) -> None:
     def follow_parent() -> None:
-        watched.poll(None)
+        with suppress(OSError):  # Which is how Windows tells of a closed pipe.
+            watched.poll(None)
         os._exit(1)
 
     held.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent answers it.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if callable(signal.getsignal(number)):
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=follow_parent, daemon=True).start()

@@ -6,10 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO
 
-from gambid_cli.batch.jobs import Job, Outcome
+from gambid_cli.batch.jobs import Job, Outcome, files_read_by
+from gambid_cli.batch.protection import direct, protect
 from gambid_cli.errors import UsageError
+from gambid_cli.methods.table import METHODS
 from gambid_cli.metrics.tables import to_json
+from gambid_cli.urls import redact
 
 FORMAT = 1
 
@@ -17,13 +21,14 @@ FORMAT = 1
 def report_line(job: Job, outcome: Outcome) -> str:
     failed = outcome.status == "failed"
     line = {
-        "input": job.source,
+        "input": redact(job.source),
         "output": None if job.left_out else str(job.output),
         "status": outcome.status,
         "seconds": round(outcome.seconds, 4),
-        "error": outcome.reason if failed else None,
+        "error": redact(outcome.reason) if failed else None,
         "reason": None if failed else outcome.reason,
         "method": job.settings.method,
+        "revision": METHODS[job.settings.method].revision,
         "bands": outcome.bands,
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "format": FORMAT,
@@ -53,18 +58,18 @@ def open_report(path: str | None, jobs: Sequence[Job]) -> Iterator[Report]:
     if path == "-":
         yield Report(lambda line: print(line, end="", file=sys.stdout, flush=True))
         return
-    if os.path.abspath(path) in {os.path.abspath(name) for job in jobs for name in (job.output, job.preview or "")}:
+    path = direct(path)
+    if os.path.realpath(path) in {os.path.realpath(name) for job in jobs for name in (job.output, job.preview) if name}:
         raise UsageError(f"--report {path}: is also an output; name another file")
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         _check_is_report(Path(path))
-        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        protect(files_read_by(jobs), [path])
+        file = open(path, "ab", buffering=0)  # noqa: SIM115 (closed below)
     except OSError as error:
         raise UsageError(f"--report {path}: cannot be written ({error.strerror}); name another file") from None
-    try:
-        yield Report(lambda line: _append(descriptor, line.encode()))
-    finally:
-        os.close(descriptor)
+    with file:
+        yield Report(lambda line: _append(file, line.encode()))
 
 
 def _check_is_report(path: Path) -> None:
@@ -74,9 +79,9 @@ def _check_is_report(path: Path) -> None:
                 raise UsageError(f"--report {path}: exists, and is not a report; name another file")
 
 
-def _append(descriptor: int, line: bytes) -> None:
+def _append(file: BinaryIO, line: bytes) -> None:
     """One write, so that lines of two runs cannot mix. On a full disk, the part that went in is taken out."""
-    written = os.write(descriptor, line)
+    written = file.write(line)
     if written < len(line):
-        os.ftruncate(descriptor, os.lseek(descriptor, 0, os.SEEK_CUR) - written)
+        file.truncate(file.tell() - written)
         raise OSError(0, "the disk is full")

@@ -1,64 +1,65 @@
 """Telling an output as it was written from one that has been edited since.
 
-A tag cannot hold the checksum of its own file, so the checksum follows the image: as the last bytes of a TIFF, or a
-PNG's last chunk but one. Readers of both formats pass over it.
-A matrix folder keeps its elements' checksums in its record.
+A raster's GAMBID_CHECKSUM tag holds a checksum of its other tags and one of its pixels. They are of the raster as it
+reads back, so the writer reserves the tag and `seal` fills it in. A matrix folder's record lists its files' checksums.
 """
 
 import json
 import os
-import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from gambid_cli.batch.pool import in_order
+from gambid_cli.errors import InputError
+from gambid_cli.rasters.checksums import CHECKSUM_TAG, pixel_checksum, tag_checksum
+from gambid_cli.rasters.gdal import ignoring_sidecars
 from gambid_cli.rasters.matrices import RECORD, description_of, elements_in
+from gambid_cli.rasters.source import Source, gdal_session, open_raster, read_tags
 
-_NAME = b"gambid seal 1 "
-_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
-_STAMP = 1_000_000
-"""The checksum also sets the last six digits of the file's time in nanoseconds, which any write changes."""
+_BLANK = "tags:################ pixels:################"
+RESERVED = {CHECKSUM_TAG: _BLANK}
+"""The tag that a draft must have in order to be sealed."""
+_QUICKLY_READ = 1 << 20
 _CHUNK = 1 << 21
 _SEALS = "GAMBID_SEALS"
+_FORMAT_1_MARK = b"gambid seal 1 "
 
 
-def seal(path: Path, threads: int = 1) -> None:
+def seal(path: Path, pixels: int | None = None) -> None:
+    """`pixels` is their checksum, if the writer knows it. Otherwise they are read."""
     if path.is_dir():
         files = [*elements_in(path).values(), *filter(os.path.isfile, description_of(path))]
-        seals = {os.path.relpath(file, path): _element_seal(file) for file in files}
-        (path / RECORD).write_text(json.dumps(json.loads((path / RECORD).read_bytes()) | {_SEALS: seals}, indent=1))
+        seals = {os.path.relpath(file, path): (_file_checksum(file), os.stat(file).st_mtime_ns) for file in files}
+        record = json.loads((path / RECORD).read_bytes()) | {_SEALS: seals}
+        del record[CHECKSUM_TAG]
+        (path / RECORD).write_text(json.dumps(record, indent=1))
         return
-    with open(path, "r+b") as file:
-        is_png = _is_png(file)
-        length = file.seek(0, os.SEEK_END) - is_png * len(_PNG_END)
-        checksum = _checksum(file, length, threads)
-        file.seek(length)
-        file.write(_ending(checksum, is_png))
-    status = path.stat()
-    try:
-        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns // _STAMP * _STAMP + _STAMP + checksum % _STAMP))
-    except OSError:
-        return  # Some network shares refuse. The file is then read through when it is checked.
+    with _alone(path) as source:
+        text = _text(tag_checksum(source), pixel_checksum(source) if pixels is None else pixels)
+    for file in filter(os.path.isfile, (str(path), f"{path}.aux.xml")):
+        _fill_in(file, text.encode())
 
 
 def is_intact(path: Path, quick: bool = False) -> bool:
-    """Whether the file is as it was sealed. `quick` takes the word of the file's time, where that still agrees."""
+    """Whether it is as it was sealed. `quick` leaves a large file's pixels unread, so it must not precede a removal."""
     if path.is_dir():
         files = [(path / name, sealed) for name, sealed in _seals(path).items() if (path / name).exists()]
         return all(
-            (quick and file.stat().st_mtime_ns == time) or _element_seal(file)[0] == checksum
+            (quick and file.stat().st_mtime_ns == time) or _file_checksum(file) == checksum
             for file, (checksum, time) in files
         )
-    with open(path, "rb") as file:
-        is_png, status = _is_png(file), os.fstat(file.fileno())
-        length = status.st_size - len(_ending(0, is_png))
-        file.seek(max(length, 0))
-        ending = file.read()
-        checksum = int.from_bytes(ending.partition(_NAME)[2][:4])
-        if ending != _ending(checksum, is_png):
-            return False
-        return (quick and status.st_mtime_ns % _STAMP == checksum % _STAMP) or _checksum(file, length) == checksum
+    sealed = read_tags(path).get(CHECKSUM_TAG)
+    if sealed is None:
+        return _is_intact_format_1(path)
+    try:
+        with _alone(path) as source:
+            if quick and path.stat().st_size > _QUICKLY_READ:
+                return sealed.split()[:1] == _text(tag_checksum(source), 0).split()[:1]
+            return sealed == _text(tag_checksum(source), pixel_checksum(source))
+    except InputError:
+        return False
 
 
 def is_whole(path: Path) -> bool:
@@ -66,33 +67,60 @@ def is_whole(path: Path) -> bool:
     return not path.is_dir() or all((path / name).exists() for name in _seals(path))
 
 
+@contextmanager
+def _alone(path: Path) -> Iterator[Source]:
+    """What a viewer saves beside an output is no edit of it."""
+    with gdal_session(0), ignoring_sidecars(), open_raster(path) as source:
+        yield source
+
+
+def _text(tags: int, pixels: int) -> str:
+    return f"tags:{tags:016x} pixels:{pixels:016x}"
+
+
+def _fill_in(path: str | Path, text: bytes) -> None:
+    """In place, since GDAL can change a tag of a PNG or a COG only by writing the whole file again."""
+    with open(path, "r+b") as file:
+        at = _find_blank(file)
+        if at is None:  # The user's --co keeps tags out of this file.
+            return
+        file.seek(at)
+        file.write(text)
+        file.seek(0)
+        if file.read(8).startswith(b"\x89PNG"):
+            while file.tell() + 8 + (length := int.from_bytes(file.read(4))) <= at:
+                file.seek(length + 8, os.SEEK_CUR)
+            checksum = zlib.crc32(file.read(4 + length))  # A chunk ends with the CRC of its type and content.
+            file.seek(0, os.SEEK_CUR)
+            file.write(checksum.to_bytes(4))
+
+
+def _find_blank(file: BinaryIO) -> int | None:
+    """Tags lie at a file's start or at its end, so the search goes from both ends inwards."""
+    starts = range(0, file.seek(0, os.SEEK_END), _CHUNK)
+    for start in sorted(starts, key=lambda start: min(start, starts[-1] - start)):
+        file.seek(start)
+        if (at := file.read(_CHUNK + len(_BLANK)).find(_BLANK.encode())) >= 0:
+            return start + at
+    return None
+
+
 def _seals(folder: Path) -> dict[str, list[int]]:
     return json.loads((folder / RECORD).read_bytes()).get(_SEALS, {})
 
 
-def _element_seal(path: str | Path) -> tuple[int, int]:
+def _file_checksum(path: str | Path, length: int | None = None) -> int:
+    """Of the first `length` bytes: the CRC of their chunks' CRCs."""
+    length = os.path.getsize(path) if length is None else length
     with open(path, "rb") as file:
-        status = os.fstat(file.fileno())
-        return _checksum(file, status.st_size), status.st_mtime_ns
+        chunks = (file.read(min(_CHUNK, length - start)) for start in range(0, length, _CHUNK))
+        return zlib.crc32(b"".join(zlib.crc32(chunk).to_bytes(4) for chunk in chunks))
 
 
-def _is_png(file: BinaryIO) -> bool:
-    return file.read(4) == b"\x89PNG"
-
-
-def _ending(checksum: int, is_png: bool) -> bytes:
-    content = _NAME + checksum.to_bytes(4)
-    if not is_png:
-        return content
-    chunk = b"gaMB" + content  # By the case of its letters: optional, private, and not to be copied by an editor.
-    return struct.pack(">I", len(content)) + chunk + struct.pack(">I", zlib.crc32(chunk)) + _PNG_END
-
-
-def _checksum(file: BinaryIO, length: int, threads: int = 1) -> int:
-    """Of the first `length` bytes: the CRC of their chunks' CRCs, so that threads can share the work."""
-
-    def of_chunk(start: int) -> bytes:
-        return zlib.crc32(os.pread(file.fileno(), min(_CHUNK, length - start), start)).to_bytes(4)
-
-    starts = range(0, length, _CHUNK)
-    return zlib.crc32(b"".join(in_order(of_chunk, starts, min(threads, len(starts) // 4, 8), ahead=8)))
+def _is_intact_format_1(path: Path) -> bool:
+    """There, the checksum of the bytes before it ends a TIFF, or is a PNG's last chunk but one."""
+    with open(path, "rb") as file:
+        before, after = (8, 16) if file.read(4) == b"\x89PNG" else (0, 0)
+        start = file.seek(max(file.seek(0, os.SEEK_END) - after - 4 - len(_FORMAT_1_MARK), 0))
+        mark, checksum = file.read(len(_FORMAT_1_MARK)), int.from_bytes(file.read(4))
+    return mark == _FORMAT_1_MARK and checksum == _file_checksum(path, start - before)

@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePath
@@ -18,6 +18,7 @@ from gambid_cli.batch.inputs import Input, find_inputs, identify, is_folder, pai
 from gambid_cli.batch.inspection import declared_unit, not_a_picture
 from gambid_cli.batch.pool import in_order
 from gambid_cli.batch.progress import Progress
+from gambid_cli.batch.protection import direct, protect
 from gambid_cli.batch.recipe import Recipe, Shape
 from gambid_cli.batch.resources import Resources
 from gambid_cli.batch.sampling import read_sample
@@ -26,12 +27,14 @@ from gambid_cli.errors import InputError, UsageError
 from gambid_cli.rasters.grid import Grid
 from gambid_cli.rasters.options import Layer, ReadOptions, WriteOptions
 from gambid_cli.rasters.options import Window as FileWindow
+from gambid_cli.rasters.parts import fingerprint, parts_of
 from gambid_cli.rasters.reading import Reading
 from gambid_cli.rasters.sink import Sink, create_like, create_raster
 from gambid_cli.rasters.source import Source, gdal_session, open_raster, read_tags
 from gambid_cli.rasters.staging import clear_leftovers
 from gambid_cli.simulate.fields import Seed
 from gambid_cli.simulate.simulation import SignalError
+from gambid_cli.urls import is_remote, public_name
 
 SETTINGS_TAG = "GAMBID_SYNTH"
 SETTINGS_FORMAT = 1
@@ -62,20 +65,29 @@ class Plane(NamedTuple):
 
 def plan_jobs(names: Sequence[str], scene: str | None, output: str, clean_out: str | None) -> list[Job]:
     """Name every output before any is written. All are TIFF, since PNG would clip the noise."""
+    output, clean_out = direct(output), clean_out and direct(clean_out)
     for target in filter(None, (output, clean_out)):
         if not is_folder(target) and Path(target).suffix.lower() in (".png", ".jpg", ".jpeg"):
             raise UsageError(f"{target}: a picture format would clip the noise; name the output .tif")
+    found = [] if scene else find_inputs(names, output)
     if scene:
         inputs = [Input("", PurePath(f"{scene}.tif"))]
     else:
-        inputs = [replace(i, name=i.name.with_suffix(".tif")) for i in find_inputs(names, output) if not i.left_out]
+        inputs = [replace(i, name=i.name.with_suffix(".tif")) for i in found if not i.left_out]
     noisy = [target for _, target in pair_outputs(inputs, output)]
     clean = [target for _, target in pair_outputs(inputs, clean_out)] if clean_out else []
     if shared := set(map(os.path.realpath, noisy)) & set(map(os.path.realpath, clean)):
         raise UsageError(f"{min(shared)} would be both the noisy and the clean image; name another --clean-out")
+    protect([item.path for item in found], [*noisy, *clean])
     for folder in {target.parent for target in (*noisy, *clean)}:
         clear_leftovers(folder)
     return [Job(None if scene else item, noisy[k], clean[k] if clean else None) for k, item in enumerate(inputs)]
+
+
+def _has_changed_since(source: str, output: Path) -> bool:
+    """Of the input's other files, such as a header."""
+    others = [part for part in parts_of(source)[1:] if not part.endswith((".aux.xml", ".ovr"))]
+    return any(os.stat(part).st_mtime_ns > output.stat().st_mtime_ns for part in others)
 
 
 def _read(source: Source, layer: Layer, window: Window) -> Pixels:
@@ -127,7 +139,11 @@ class Synthesis:
         def create(path: Path, tags: dict[str, str]) -> AbstractContextManager[Sink]:
             return create_like(source, path, readings, self.writing, tags=tags)
 
-        origin = {"source": os.path.basename(item.path), "source_size_and_time": list(identify(item.path)[1:])}
+        origin = {
+            "source": public_name(item.path),
+            "source_size_and_time": list(identify(item.path)[1:]),
+            "source_files": fingerprint(parts_of(item.path)),
+        }
         return self._write(job, origin, planes, create, progress, source.cache_bytes)
 
     def _recipe_for(self, source: Source, layer: Layer) -> Recipe:
@@ -155,7 +171,7 @@ class Synthesis:
         wanted = {job.noisy: common | recipe.as_settings()}
         if job.clean:
             wanted[job.clean] = common | {"law": "none", "unit": recipe.label, "seed": recipe.seed}
-        tags = {path: text for path, settings in wanted.items() if self._is_due(path, text := json.dumps(settings))}
+        tags = {path: json.dumps(settings) for path, settings in wanted.items() if self._is_due(job, path, settings)}
         if not tags:
             progress.advance(1)
             return None
@@ -182,11 +198,21 @@ class Synthesis:
             for layer, window, pixels in stack.enter_context(closing(in_order(make, tasks(), tilings[0].threads))):
                 for path, sink in sinks.items():
                     sink.write(layer, FileWindow(*window), pixels[path])
+            for sink in sinks.values():
+                sink.finish()
         return recipe
 
-    def _is_due(self, path: Path, settings: str) -> bool:
+    def _is_due(self, job: Job, path: Path, settings: Mapping[str, object]) -> bool:
         if self.overwrite or not os.path.lexists(path):
             return True
-        if read_tags(path).get(SETTINGS_TAG) != settings:
-            raise InputError(f"{path}: exists, and was not made with these settings; pass --overwrite to replace it")
-        return False
+        with suppress(KeyError, TypeError, ValueError, RecursionError):
+            old = dict(json.loads(read_tags(path)[SETTINGS_TAG]))
+            if job.source and "source_files" not in old and not _has_changed_since(job.source.path, path):
+                # The first release noted only the file that was named, and a URL with its signature.
+                name = str(old["source"]).partition("?")[0] if is_remote(job.source.path) else old["source"]
+                old |= {"source": name, "source_files": settings["source_files"]}
+            if old == json.loads(json.dumps(settings)):
+                return False
+        raise InputError(
+            f"{path}: exists, and was not made from this input with these settings; pass --overwrite to replace it"
+        )

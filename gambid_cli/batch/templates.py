@@ -17,6 +17,7 @@ from gambid_cli.noise.options import NoiseOptions
 from gambid_cli.rasters.options import Layer, ReadOptions, Window
 from gambid_cli.rasters.reading import Reading
 from gambid_cli.rasters.source import Source, open_raster
+from gambid_cli.urls import public_name, redact
 
 MOST_TEMPLATES = 400
 LARGEST_DICTIONARY = 4096
@@ -43,17 +44,17 @@ def find_templates(image: str, names: Sequence[str]) -> list[Named]:
 def _expand(image: str, name: str) -> Iterator[Named]:
     parts = _WINDOW.fullmatch(name)
     if parts is None or os.path.exists(name):
-        yield from (Named(os.path.basename(item.path), item.path) for item in find_inputs([name]))
+        yield from (Named(public_name(item.path), item.path) for item in find_inputs([name]))
         return
     numbers = [word.strip() for word in parts[2].split(",")]
     if len(numbers) != 4 or not all(map(str.isdecimal, numbers)) or not all(map(int, numbers[2:])):
         raise UsageError(f"{name}: a window is @ROW,COL,HEIGHT,WIDTH in pixels, with the corner from 0")
     window = Window(*map(int, numbers))
-    yield Named(_label(os.path.basename(parts[1]) or "image", window), parts[1] or image, window)
+    yield Named(_label(public_name(parts[1]) or "image", window), parts[1] or image, window)
 
 
 def _label(path: str, window: Window | None) -> str:
-    return f"{path}@{','.join(map(str, window))}" if window else path
+    return f"{redact(path)}@{','.join(map(str, window))}" if window else redact(path)
 
 
 def first_picture(source: Source) -> Layer:

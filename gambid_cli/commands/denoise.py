@@ -16,6 +16,7 @@ from gambid_cli.matching import CRITERIA
 from gambid_cli.methods.table import DEFAULT_METHOD, METHODS
 from gambid_cli.metrics.tables import printable
 from gambid_cli.rasters.options import CALIBRATIONS
+from gambid_cli.urls import redact
 
 if TYPE_CHECKING:
     from gambid_cli.batch.jobs import Job, Outcome
@@ -145,7 +146,7 @@ class _Account:
     def add(self, job: "Job", outcome: "Outcome") -> None:
         self.counts[outcome.status] += 1
         self.usage_errors += outcome.is_usage_error
-        names = job.source if job.left_out else f"{job.source} -> {job.output}"
+        names = redact(job.source) + ("" if job.left_out else f" -> {job.output}")
         if outcome.status == "failed":
             if outcome.reason not in self.failures:  # One cause may fail many files.
                 complain(outcome.reason)

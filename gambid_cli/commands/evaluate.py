@@ -58,10 +58,11 @@ def evaluate(results: tuple[str, ...], output: str | None, style: str | None, su
     """
     from gambid_cli.batch.evaluation import Evaluation, Request
     from gambid_cli.batch.progress import progress
+    from gambid_cli.batch.protection import direct, protect
     from gambid_cli.batch.region_file import load_regions
     from gambid_cli.rasters.staging import staged
 
-    output = None if output == "-" else output
+    output = None if output == "-" else output and direct(output)
     style = style or _FORMATS.get(Path(output or "").suffix.lower(), "table")
     request = Request(
         results,
@@ -77,6 +78,7 @@ def evaluate(results: tuple[str, ...], output: str | None, style: str | None, su
     evaluation = Evaluation(request)
     if output:
         _check_output(output, [*evaluation.paths, *filter(None, [flags["regions"]])])
+        protect(evaluation.paths, [output])
 
     failed = False
     with progress(len(evaluation.results), flags["quiet"]) as bar:

@@ -3,10 +3,11 @@
 import click
 
 from gambid_cli.metrics.tables import printable
+from gambid_cli.urls import redact
 
 
 def say(line: object) -> None:
-    click.echo(printable(str(line)), err=True)
+    click.echo(printable(redact(str(line))), err=True)
 
 
 def complain(line: object) -> None:

@@ -67,7 +67,6 @@ def read_book(path: str, dataset: Dataset) -> Book:
     """List every page that is an image in its own right."""
     import tifffile
 
-    tifffile.logger().disabled = True  # It would print its own words beside ours.
     try:
         with open_bytes(path) as stream, tifffile.TiffFile(stream) as tiff:
             check_total(path, len(tiff.pages), 0)

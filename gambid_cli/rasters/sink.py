@@ -4,8 +4,8 @@ import math
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +14,10 @@ import numpy as np
 from gambid_cli.arrays import Pixels
 from gambid_cli.errors import InputError, UsageError
 from gambid_cli.rasters.blueprints import blueprint_like, output_unit
+from gambid_cli.rasters.checksums import window_checksum
 from gambid_cli.rasters.drafts import BLOCK, VERSION_TAG, Blueprint, GdalDraft, Hidden
 from gambid_cli.rasters.encoding import cast, keep_off
-from gambid_cli.rasters.gdal import cover
+from gambid_cli.rasters.gdal import cover, with_sidecars
 from gambid_cli.rasters.grid import Grid
 from gambid_cli.rasters.header import BandHeader
 from gambid_cli.rasters.labels import UNIT_TAG
@@ -26,11 +27,10 @@ from gambid_cli.rasters.page_draft import PageDraft
 from gambid_cli.rasters.reading import Reading
 from gambid_cli.rasters.source import Source
 from gambid_cli.rasters.staging import staged
+from gambid_cli.urls import public_name
 from gambid_cli.version import __version__
 
 Draft = GdalDraft | PageDraft | MatrixDraft
-Finish = Callable[[Path], None]
-"""Is given the checked draft, just before it takes its name."""
 
 
 class Sink:
@@ -38,8 +38,13 @@ class Sink:
 
     BLOCK = BLOCK
 
-    def __init__(self, plan: Blueprint, draft: Draft, shapes: dict[Layer, tuple[int, int]]) -> None:
+    def __init__(self, plan: Blueprint, draft: Draft, path: Path, shapes: dict[Layer, tuple[int, int]]) -> None:
         self.tags = plan.tags
+        self.path = path
+        """Of the draft."""
+        self.checksum: int | None = None
+        """Of the pixels, once finished. None if only reading them back can tell, as with a mask or a lossy codec."""
+        self._sum = 0
         self._plan, self._draft = plan, draft
         self._indexes = {layer: index for index, layer in enumerate(shapes)}
         self._unwritten = {layer: math.prod(shape) for layer, shape in shapes.items()}
@@ -55,15 +60,23 @@ class Sink:
         self._store(layer, Window(*window), cast(pixels, self._plan.dtype))
 
     def finish(self) -> None:
+        """Complete the draft and check it. Outputs that belong together all do so before any takes its name."""
+        if self._closed:
+            return
         hidden = self._complete()
         if missing := [layer for layer, count in self._unwritten.items() if count]:
             raise RuntimeError(f"{missing[0]} of {self._plan.target} was not written exactly once")
-        self._draft.finish(hidden)
+        with with_sidecars() if self._plan.is_png else nullcontext():
+            self._draft.finish(hidden)
+        self.close()
+        if not (hidden or self._plan.creation or "NODATA_VALUES" in self.tags):
+            self.checksum = self._sum % 2**64
 
     def close(self) -> None:
         with self._lock:  # After a failure, other threads may still be writing.
-            self._closed = True
-            self._draft.close()
+            if not self._closed:
+                self._closed = True
+                self._draft.close()
 
     def _complete(self) -> Hidden | None:
         """Write what the caller need not, and say which pixels a mask must hide."""
@@ -72,8 +85,10 @@ class Sink:
     def _store(self, layer: Layer, window: Window, stored: np.ndarray) -> None:
         if stored.shape != window[2:]:
             raise RuntimeError(f"{stored.shape} pixels do not fit {window}")  # GDAL would resample them.
+        checksum = window_checksum(self._indexes[layer], window, stored)
         with self._lock:
             if not self._closed:
+                self._sum += checksum
                 self._draft.write(self._indexes[layer], window, stored)
                 self._unwritten[layer] -= stored.size
 
@@ -81,8 +96,9 @@ class Sink:
 class ResultSink(Sink):
     """Takes linear values, and gives them the unit, the type and the gaps of the output."""
 
-    def __init__(self, plan: Blueprint, draft: Draft, readings: Sequence[Reading]) -> None:
-        super().__init__(plan, draft, {reading.layer: reading.source.shape_of(reading.layer) for reading in readings})
+    def __init__(self, plan: Blueprint, draft: Draft, path: Path, readings: Sequence[Reading]) -> None:
+        shapes = {reading.layer: reading.source.shape_of(reading.layer) for reading in readings}
+        super().__init__(plan, draft, path, shapes)
         self.floored: Counter[Layer] = Counter()
         """How many pixels of each layer were given the dB floor."""
         self.clipped: Counter[Layer] = Counter()
@@ -218,19 +234,18 @@ def create_like(
     *,
     tags: Mapping[str, str] | None = None,
     replace: bool = True,
-    finish: Finish | None = None,
 ) -> Iterator[ResultSink]:
     """An output with the source's grid, bands, pages and tags. It takes its name only when whole."""
     plan = checked_plan(source, Path(path), readings, options or WriteOptions())
     plan.tags |= {VERSION_TAG: __version__, **(tags or {})}
+    if arrays := plan.domains.get("GEOLOCATION"):
+        plan.domains["GEOLOCATION"] = arrays | {key: _without_folder(arrays[key]) for key in arrays if "DATASET" in key}
     with staged(path, replace=replace) as draft_path:
         kind = _kind_of_draft(plan, source)
         draft = kind(draft_path, plan, source) if kind else GdalDraft(draft_path, plan)
-        with closing(ResultSink(plan, draft, readings)) as sink:
+        with closing(ResultSink(plan, draft, draft_path, readings)) as sink:
             yield sink
             sink.finish()
-        if finish:
-            finish(draft_path)
 
 
 @contextmanager
@@ -250,7 +265,7 @@ def create_raster(
     plan.tags |= {VERSION_TAG: __version__, **labels, **(tags or {})}
     _check_format(plan)
     shapes = {Layer(0, band + 1): grid.shape for band in range(count)}
-    with staged(path) as draft_path, closing(Sink(plan, GdalDraft(draft_path, plan), shapes)) as sink:
+    with staged(path) as draft_path, closing(Sink(plan, GdalDraft(draft_path, plan), draft_path, shapes)) as sink:
         yield sink
         sink.finish()
 
@@ -271,6 +286,13 @@ def write_raster(
     ) as sink:
         for index, band in enumerate(bands, 1):
             sink.write(Layer(0, index), Window(0, 0, *shape), band)
+
+
+def _without_folder(dataset: str) -> str:
+    """GDAL names a swath's coordinates by the input's whole path, as in NETCDF:"/home/me/a.nc":lon."""
+    before, quote, rest = dataset.partition('"')
+    path, _, after = rest.partition('"')
+    return f'{before}"{public_name(path)}"{after}' if quote else public_name(dataset)
 
 
 def _check_format(plan: Blueprint) -> None:

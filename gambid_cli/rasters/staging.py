@@ -5,22 +5,26 @@ the system drops it however the process ends: a folder whose lock can be taken i
 """
 
 import errno
-import fcntl
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gambid_cli.errors import InputError
 from gambid_cli.rasters.matrices import RECORD, description_of, elements_in
+from gambid_cli.rasters.sidecars import SIDECARS, carry_over
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 _STAGE = re.compile(r"\.gambid-[0-9a-f]{16}\.part")
 _LOCK = ".lock"
-_SIDECARS = (".aux.xml", ".msk", ".ovr")
-"""GDAL reads these along with a raster, so a new one's must follow it and an old one's must go."""
+_SECONDS_TO_LOCK = 0.5
 
 
 @contextmanager
@@ -43,8 +47,10 @@ def clear_leftovers(folder: str | Path) -> None:
     with suppress(OSError):
         for name in filter(_STAGE.fullmatch, os.listdir(folder)):
             stage = Path(folder, name)
-            with suppress(OSError), open(stage / _LOCK, "ab") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with suppress(OSError):
+                if set(os.listdir(stage)) <= {_LOCK}:  # Its writer may be just about to lock it.
+                    time.sleep(_SECONDS_TO_LOCK)
+                _lock(stage, wait=False).release()
                 shutil.rmtree(stage)
 
 
@@ -53,35 +59,21 @@ _clear_once = cache(clear_leftovers)
 
 @contextmanager
 def _stage(parent: Path) -> Iterator[Path]:
-    # Another run may clear the folder in the instant before it is locked; then take a new one.
-    while True:
-        stage = parent / f".gambid-{os.urandom(8).hex()}.part"
-        lock = None
-        try:
-            stage.mkdir()
-            lock = _lock(stage)
-            if lock is not None:
-                yield stage
-                return
-        finally:
-            shutil.rmtree(stage, ignore_errors=True)
-            if lock is not None:
-                os.close(lock)
-                with suppress(OSError):  # On NFS an open file keeps its folder alive.
-                    stage.rmdir()
+    stage = parent / f".gambid-{os.urandom(8).hex()}.part"
+    with ExitStack() as undo:
+        undo.callback(shutil.rmtree, stage, ignore_errors=True)  # Last: Windows and NFS keep a file that is open.
+        stage.mkdir()
+        with suppress(OSError):  # Where the file system has no locks, no run can take this one either.
+            undo.callback(_lock(stage, wait=True).release)
+        yield stage
 
 
-def _lock(stage: Path) -> int | None:
-    try:
-        lock = os.open(stage / _LOCK, os.O_WRONLY | os.O_CREAT, 0o666)
-    except FileNotFoundError:
-        return None
-    with suppress(OSError):  # Where the file system has no locks, no run can take this one either.
-        fcntl.flock(lock, fcntl.LOCK_EX)
-    if os.fstat(lock).st_nlink:
-        return lock
-    os.close(lock)
-    return None
+def _lock(stage: Path, wait: bool) -> "BaseFileLock":
+    from filelock import FileLock  # Only now, so that a run with nothing to write need not load it.
+
+    lock = FileLock(stage / _LOCK, blocking=wait)
+    lock.acquire()
+    return lock
 
 
 def _publish(draft: Path, target: Path, replace: bool) -> None:
@@ -92,13 +84,28 @@ def _publish(draft: Path, target: Path, replace: bool) -> None:
         return
     if target.exists() and not target.is_file():
         raise OSError(errno.EEXIST, "it is a folder or a device")
-    for suffix in _SIDECARS:
-        try:
-            os.replace(f"{draft}{suffix}", f"{target}{suffix}")
-        except OSError:
-            with suppress(OSError):
-                os.unlink(f"{target}{suffix}")
-    os.replace(draft, target)
+    obsolete = carry_over(target, draft)
+    changed = [suffix for suffix in SIDECARS if os.path.exists(f"{draft}{suffix}")]
+    for suffix in ("", *changed):
+        _keep_permissions(f"{target}{suffix}", f"{draft}{suffix}")
+    for suffix in set(obsolete) - set(changed):
+        Path(f"{target}{suffix}").unlink(missing_ok=True)
+    for suffix in (*changed, ""):
+        os.replace(f"{draft}{suffix}", f"{target}{suffix}")
+
+
+def _keep_permissions(old: str | Path, new: str | Path) -> None:
+    """The mode, the access lists, the group and the owner, as far as the system lets this user set them."""
+    if not os.path.isfile(old):
+        return
+    was, now = os.stat(old), os.stat(new)
+    with suppress(OSError):
+        shutil.copystat(old, new)
+        os.utime(new, ns=(now.st_atime_ns, now.st_mtime_ns))
+    if (was.st_uid, was.st_gid) != (now.st_uid, now.st_gid):  # Never on Windows, where both are 0.
+        with suppress(OSError):
+            os.chown(new, -1, was.st_gid)
+            os.chown(new, was.st_uid, -1)
 
 
 def _publish_folder(draft: Path, target: Path) -> None:
@@ -109,12 +116,16 @@ def _publish_folder(draft: Path, target: Path) -> None:
     if not target.exists():
         os.rename(draft, target)
     else:
+        files = [path for path in draft.rglob("*") if path.is_file()]
+        for path in files:
+            _keep_permissions(target / path.relative_to(draft), path)
         for element in elements_in(target).values():
             os.unlink(element)
         os.replace(draft / RECORD, target / RECORD)
         new = elements_in(draft).values()
-        for path in sorted((path for path in draft.rglob("*") if path.is_file()), key=lambda path: str(path) in new):
+        for path in sorted(set(files) - {draft / RECORD}, key=lambda path: str(path) in new):
             (target / path.relative_to(draft)).parent.mkdir(parents=True, exist_ok=True)
             os.replace(path, target / path.relative_to(draft))
     for description in filter(os.path.isfile, description_of(draft)):
+        _keep_permissions(target.with_suffix(".dim"), description)
         os.replace(description, target.with_suffix(".dim"))

@@ -1,9 +1,8 @@
 """The trained network, run by onnxruntime."""
 
+import os
 from functools import cache
 from pathlib import Path
-
-import onnxruntime
 
 from gambid_cli.arrays import Pixels
 
@@ -14,7 +13,11 @@ class Runtime:
     """One loaded network. Threads may share it: each call runs on the caller's thread alone."""
 
     def __init__(self, weights: Path) -> None:
-        onnxruntime.disable_telemetry_events()
+        # onnxruntime reads this as it loads. Otherwise it saves an identifier and reports to Microsoft.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()  # Windows' own builds, and a program that loaded it before us.
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # It would keep a block of memory for each shape of tile.
