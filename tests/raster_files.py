@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+import tifffile
 from affine import Affine
 
 from gambid_cli.batch.inspection import inspect
@@ -97,3 +98,24 @@ def make_safe(folder, form):
     archive = shutil.make_archive(str(folder / "S1A_IW_GRDH"), "zip", folder, safe.name)
     shutil.rmtree(safe)
     return archive
+
+
+def _snap_header(units):
+    facts = "<Spectral_Band_Info><BAND_NAME>{}</BAND_NAME><PHYSICAL_UNIT>{}</PHYSICAL_UNIT></Spectral_Band_Info>"
+    return f"<Dimap_Document>{''.join(facts.format(*pair) for pair in units.items())}</Dimap_Document>"
+
+
+def snap_product(dim, bands):
+    """`bands` maps each name to its pixels and its unit."""
+    for name, (pixels, _) in bands.items():
+        save(dim.with_suffix(".data") / f"{name}.img", pixels, driver="ENVI")
+    dim.write_text(_snap_header({name: unit for name, (_, unit) in bands.items()}))
+    return dim
+
+
+def snap_geotiff(path, bands):
+    """SNAP's export names its bands only in a tag of its own."""
+    layout = {"photometric": "minisblack", "planarconfig": "separate", "metadata": None}
+    tag = 65000, "s", 0, _snap_header(dict.fromkeys(bands, "")), True
+    tifffile.imwrite(path, np.array(list(bands.values())), extratags=[tag], **layout)
+    return path

@@ -151,10 +151,10 @@ def test_transparent_pixels_of_a_template_are_left_out(hits, scene, tmp_path):
         ("scene.tif @1,2,3", 2, "@ROW,COL,HEIGHT,WIDTH"),
         ("scene.tif shapes --bands 1,2", 2, "one band"),
         ("scene.tif shapes --score-map ./scene.tif --overwrite", 2, "would overwrite the input"),
-        ("scene.tif shapes -o shapes/ship.tif --overwrite", 2, "would overwrite the input"),
+        ("scene.tif shapes -o shapes/ship.tif --format csv --overwrite", 2, "would overwrite the input"),
         ("scene.tif shapes --score-map flat.tif", 2, "pass --overwrite"),
         ("scene.tif shapes --score-map a.png", 2, ".tif file"),
-        ("scene.tif shapes -o a.png --preview a.png", 2, "a file each"),
+        ("scene.tif shapes -o a.png --format csv --preview a.png", 2, "a file each"),
         ("scene.tif shapes --score-map map.tif -o flat.tif/hits.csv", 1, "cannot be written"),
     ],
 )

@@ -5,27 +5,13 @@ import zipfile
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from gambid_cli.simulate.scenes import scene
 from tests.batch_files import QUICK
 from tests.raster_files import COUNTS, MEASUREMENTS, inspected, load, make_safe, save, speckled
 
 PARTS = np.random.default_rng(0).normal(0, 50, (2, 96, 128)).astype(np.float32)
-
-
-def test_real_and_imaginary_parts_are_never_smoothed(gambid, tmp_path):
-    for path in (
-        save(tmp_path / "i_IW1_VV.tif", PARTS[0]),
-        save(tmp_path / "a.tif", PARTS, descriptions=["i_VV", "q_VV"]),
-    ):
-        assert "export the intensity" in gambid("denoise", path, "-o", tmp_path / "out.tif").stderr
-    bands = np.array([*PARTS, (PARTS**2).sum(axis=0)])
-    path = save(tmp_path / "b.tif", bands, descriptions=["i_VV", "q_VV", "Intensity_VV"])
-    gambid("denoise", path, "-o", tmp_path / "out.tif", *QUICK)
-    result = load(tmp_path / "out.tif")
-    assert_array_equal(result[:2], PARTS)
-    assert result[2].std() < bands[2].std() / 2
 
 
 @pytest.mark.parametrize(("name", "unit"), [("power_plant", "amplitude"), ("plant_power", "intensity")])

@@ -76,7 +76,7 @@ def denoise(
         {name: value for name, value in tuning.items() if value is not None},
         NoiseOptions(noise, looks, sigma, gain, None if correlation is None else correlation_pair(correlation)),
         ReadOptions("intensity" if np.iscomplexobj(image) else None if unit == "auto" else unit, nodata),
-        joint=joint,
+        joint=joint or None,
         stack=stack,
         volume=volume,
     )

@@ -53,7 +53,10 @@ def denoise_files(
     jobs = [job for job, _ in due]
     files, groups = _plan(jobs, sources)
     threads = max(min(resources.cores, resources.pixel_bytes // _WRITER_BYTES), 1)
-    options, pixels = replace(jobs[0].settings.write, threads=threads), sum(map(_filtered_pixels, files))
+    options, pixels = (
+        replace(jobs[0].settings.write, threads=threads, outputs=len(jobs)),
+        sum(map(_filtered_pixels, files)),
+    )
     shown = [next((each for each in found if each.noise), None) if jobs[0].preview else None for found in files]
     previews = {each.key: Preview(each.shape, each.noise.is_speckle) for each in shown if each and each.noise}
     sinks: dict[Source, ResultSink] = {}

@@ -91,6 +91,8 @@ class Evaluation:
             files.enter_context(_opened(others.of(path), self._request.reading)) if others else None
             for others in (self._references, self._inputs)
         )
+        if self._request.reading.bands and not any(each and each.options.bands for each in (result, reference, noisy)):
+            result = files.enter_context(open_raster(path, replace(self._request.reading, unit=None)))
         bands = bands_of(result)
         counterparts = [paired(bands, other) if other else [None] * len(bands) for other in (reference, noisy)]
         pixels = sum(math.prod(band.shape) for band in bands)
@@ -177,7 +179,7 @@ class Evaluation:
 def _opened(path: str, options: ReadOptions) -> Iterator[Source]:
     """A file of one band is taken whole, since `denoise --bands` may have chosen that band already."""
     with open_raster(path, replace(options, bands=None)) as source:
-        if not options.bands or all(layer.band == 1 for layer in source.layers):
+        if not options.bands or len(source.layers) == 1:
             yield source
             return
     with open_raster(path, options) as source:

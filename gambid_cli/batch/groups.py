@@ -58,6 +58,7 @@ def plan_groups(
         layers = inspect(source, settings.noise)
         return [layers], list(_matrix(source, layers, settings))
     runs = list(_stacks(sources, settings, joint) if settings.stack else _volumes(sources, settings, joint))
+    _check_axes(source, runs, settings)
     found = {layer.key: layer for run in runs for image in run for layer in image}
     if not (settings.stack or settings.volume):
         runs = [[image] for run in runs for image in run]
@@ -73,6 +74,24 @@ def nearest(date: int, count: int, neighbours: int) -> list[int]:
     return [other for other in range(start, min(start + neighbours + 1, count)) if other != date]
 
 
+def _check_axes(source: Source, runs: Sequence[Run], settings: Settings) -> None:
+    """Refuse a flag that finds nothing to filter together."""
+    images = max(map(len, runs))
+    channels = max(sum(layer.reading.is_signal for layer in image) for run in runs for image in run)
+    if settings.stack and images == 1:
+        several = len(source.layers) > 1
+        way_out = "if its bands or pages are the dates, use --volume" if several else "give the other dates, or drop it"
+        raise InputError(f"{source.path}: is the only date, and --stack takes a file for each; {way_out}")
+    if settings.volume and images == 1:
+        cause = "with --joint, its bands are channels" if settings.joint else "it has one slice"
+        raise InputError(f"{source.path}: --volume would do nothing, since {cause}; drop the flag")
+    if settings.joint and channels < 2:
+        raise InputError(
+            f"{source.path}: --joint would do nothing, since it has one channel; drop the flag, or join "
+            "separate files first: gdalbuildvrt -separate both.vrt VV.tif VH.tif"
+        )
+
+
 def _is_colour_picture(source: Source, settings: Settings) -> bool:
     is_colour = source.driver in ("PNG", "JPEG") and source.headers[0].bands[0].colour == ColorInterp.red
     return is_colour and "joint" in METHODS[settings.method].together
@@ -84,6 +103,8 @@ def _matrix(source: Source, elements: Sequence[Inspection], settings: Settings) 
             "matrix" not in METHODS[settings.method].together
         ),
         "--stack and --volume cannot take it; drop the flag": settings.stack or settings.volume,
+        "its elements always share their weights; drop --no-joint": settings.joint is False,
+        "it has no refinement stage; drop --refine": "refine" in settings.tuning,
         "its elements have no other unit; drop --out-unit": settings.write.unit not in (None, "intensity"),
     }
     for fault, applies in faults.items():

@@ -5,23 +5,21 @@ import os
 import posixpath
 import re
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PurePosixPath
 from typing import TextIO
 
+from gambid_cli.batch.extras import find_extras
 from gambid_cli.errors import UsageError
 from gambid_cli.rasters.archives import split_archive
-from gambid_cli.rasters.labels import auxiliary_file, is_known_product
+from gambid_cli.rasters.complex_parts import other_part_file, part_in_file
+from gambid_cli.rasters.formats import BARE_PIXELS, PICTURES, RASTERS, SIDE_FORMATS, foreign_by_content, foreign_by_name
+from gambid_cli.rasters.labels import is_browse_picture
 from gambid_cli.rasters.matrices import RECORD, element_files, elements_in
 from gambid_cli.urls import public_name
 
-_RASTERS = {".tif", ".tiff", ".btf", ".gtiff", ".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".pgm", ".vrt", ".ntf", ".img"}
-_BARE_PIXELS = {".bin", ".dat", ".raw", ".slc", ".mli", ""}
-"""Rasters only when an ENVI header lies beside them."""
 _PREVIEW = ".preview.png"
-_PICTURES = {".png", ".jpg", ".jpeg"}
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,11 @@ def find_inputs(names: Iterable[str], output: str | None = None, stdin: TextIO |
     found: dict[str, Input] = {}
     for name in map(os.fspath, names):
         for entry in _listed(stdin or sys.stdin) if name == "-" else [name]:
-            for item in _expand(entry, avoided):
+            for item in _or_what_there_is(list(_expand(entry, avoided))):
                 found.setdefault(_absolute(item.path), item)
-    return _mark_extras(_gather_matrices(list(found.values())))
+    inputs = _gather_matrices(list(found.values()))
+    extras = find_extras([item.path for item in inputs])
+    return [replace(item, left_out=item.left_out or extras.get(item.path)) for item in inputs]
 
 
 def pair_outputs(inputs: Sequence[Input], output: str) -> list[tuple[Input, Path]]:
@@ -150,6 +150,8 @@ def _expand(name: str, avoided: str | None) -> Iterator[Input]:
             is_output = real == avoided or (not asked and PurePath(real).is_relative_to(avoided or ""))
             if not is_output and _glob_means(name, match):
                 yield from _existing(match, avoided)
+            elif not is_output:
+                yield from _passed_over(match, PurePath())
 
 
 def _glob_means(pattern: str, match: str) -> bool:
@@ -183,6 +185,9 @@ def _in_folder(folder: str, below: PurePath, avoided: str | None, above: tuple[s
     if "measurement" in names and ("manifest.safe" in names or real.upper().endswith(".SAFE")):
         yield from _in_folder(os.path.join(folder, "measurement"), below, avoided, (*above, real))
         return
+    if foreign_by_content(folder):
+        yield from _passed_over(folder, below.parent)
+        return
     if element_files(names):
         yield Input(folder.rstrip("/"), below)
         return
@@ -192,8 +197,32 @@ def _in_folder(folder: str, below: PurePath, avoided: str | None, above: tuple[s
             yield from _in_folder(path, below / _product_name(name), avoided, (*above, real))
         elif name.lower().endswith(".zip"):
             yield from _in_zip(path, below) or [_file(path, below)]
-        elif _is_raster(path, os.path.exists) and os.path.realpath(path) != avoided:
+        elif not _is_raster(path, os.path.exists):
+            yield from _passed_over(path, below)
+        elif os.path.realpath(path) != avoided:
             yield _file(path, below)
+
+
+def _passed_over(path: str, below: PurePath) -> list[Input]:
+    """An image of another format is listed as left out. Any other file is not listed."""
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix in SIDE_FORMATS:
+        return [replace(_file(path, below), left_out=f"{SIDE_FORMATS[suffix]} beside other rasters; give it by name")]
+    is_unmarked = os.path.isdir(path) or (not suffix[1:].isalpha() and os.path.isfile(path))
+    kind = foreign_by_name(path) or (foreign_by_content(path) if is_unmarked else None)
+    return [replace(_file(path, below), left_out=f"{kind}, which gambid cannot read")] if kind else []
+
+
+def _or_what_there_is(found: list[Input]) -> list[Input]:
+    """Where there are only images of other formats, they are tried, so that the run fails and says why.
+
+    One is enough of those that cannot be read: a DICOM series has hundreds.
+    """
+    if any(not item.left_out and not is_browse_picture(item.path) for item in found):
+        return found
+    others = [item for item in found if item.left_out]
+    tried = [item for item in others if os.path.splitext(item.path)[1].lower() in SIDE_FORMATS] or others[:1]
+    return [*(item for item in found if not item.left_out), *(replace(item, left_out=None) for item in tried)]
 
 
 def _in_zip(archive: str, below: PurePath, within: str = "") -> list[Input]:
@@ -205,18 +234,18 @@ def _in_zip(archive: str, below: PurePath, within: str = "") -> list[Input]:
             names = set(opened.namelist())
     except (OSError, zipfile.BadZipFile):
         return []
-    members = [
-        PurePosixPath(name)
-        for name in sorted(names)
-        if name.startswith(within) and _is_raster(name, names.__contains__)
-    ]
+    members = [PurePosixPath(name) for name in sorted(names) if name.startswith(within) and not name.endswith("/")]
     members = [member for member in members if not member.is_absolute() and all(map(_is_visible, member.parts))]
     if any(re.search(r"\.SAFE/|(^|/)manifest\.safe$", name, re.IGNORECASE) for name in names):
         members = [member for member in members if member.parent.name == "measurement"]
+    others = [member for member in members if not _is_raster(str(member), names.__contains__)]
+    members = [member for member in members if _is_raster(str(member), names.__contains__)]
     shared = len(PurePosixPath(posixpath.commonpath([str(member.parent) for member in members] or [""])).parts)
     below /= _product_name(archive)
     prefix = f"/vsizip/{os.path.abspath(archive)}"
-    return [_file(f"{prefix}/{member}", below.joinpath(*member.parent.parts[shared:])) for member in members]
+    found = [_file(f"{prefix}/{member}", below.joinpath(*member.parent.parts[shared:])) for member in members]
+    found += [item for member in others for item in _passed_over(f"{prefix}/{member}", below / member.parent)]
+    return _or_what_there_is(found)
 
 
 def _is_visible(name: str) -> bool:
@@ -226,9 +255,9 @@ def _is_visible(name: str) -> bool:
 
 def _is_raster(name: str, exists: Callable[[str], bool]) -> bool:
     stem, suffix = os.path.splitext(name)
-    if suffix.lower() in _BARE_PIXELS:
+    if suffix.lower() in BARE_PIXELS:
         return exists(f"{name}.hdr") or exists(f"{stem}.hdr")
-    return suffix.lower() in _RASTERS and not name.endswith(_PREVIEW)
+    return suffix.lower() in RASTERS and not name.endswith(_PREVIEW)
 
 
 def _product_name(path: str) -> str:
@@ -240,8 +269,10 @@ def _file(path: str, below: PurePath) -> Input:
     if variable := _variable(path):
         name = f"{PurePath(variable[1]).stem}_{PurePosixPath(variable[2]).name}.tif"
     stem, suffix = os.path.splitext(name)
+    if (part := part_in_file(path)) and other_part_file(path):
+        stem, name = part.intensity_name, part.intensity_name + suffix
     if suffix.lower() not in (".png", ".tif", ".tiff"):
-        name = stem + (".png" if suffix.lower() in _PICTURES else ".tif")
+        name = stem + (".png" if suffix.lower() in PICTURES else ".tif")
     return Input(path, below / name)
 
 
@@ -258,22 +289,3 @@ def _gather_matrices(inputs: list[Input]) -> list[Input]:
             item = Input(folder or ".", PurePath(os.path.basename(os.path.abspath(folder))))
         gathered.setdefault(item.path, item)
     return list(gathered.values())
-
-
-def _mark_extras(inputs: list[Input]) -> list[Input]:
-    """Leave out X_mask, X_dem and the like when they come with X's backscatter."""
-    extras = {item.path: extra for item in inputs if (extra := auxiliary_file(item.path))}
-    stems: Counter[tuple[str, str]] = Counter()
-    for item in inputs:
-        if item.path not in extras:
-            folder, name = os.path.split(item.path)
-            stems.update((folder, name[: boundary.start()]) for boundary in re.finditer(r"[_.-]", name))
-
-    def mark(item: Input) -> Input:
-        if item.path in extras:
-            kind, product = extras[item.path]
-            if stems[os.path.dirname(item.path), product] or (is_known_product(item.path) and len(inputs) > 1):
-                return replace(item, left_out=f"{kind}, not backscatter")
-        return item
-
-    return [mark(item) for item in inputs]

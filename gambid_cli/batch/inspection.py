@@ -102,7 +102,7 @@ def inspect(source: Source, options: NoiseOptions | None = None, keep_samples: b
     if all(labels.is_complex_part(source, layer) for layer in source.layers):
         raise InputError(
             f"{source.path}: holds the real or imaginary part of complex data, which smoothing would cancel; "
-            "export the intensity, i² + q²"
+            "give it with its other part, or export the intensity, i² + q²"
         )
     found = {layer: _inspect(source, layer, options, keep=keep) for layer in source.layers if layer not in extras}
     # Bands of one page share a unit, so those that show it speak for those that do not.
@@ -157,7 +157,8 @@ def not_a_picture(source: Source, layer: Layer) -> Reading | None:
     """How to copy a layer that is alpha, is named as not backscatter, or repeats a grey picture's first channel."""
     if source.is_alpha(layer):
         return Reading(source, layer, copied="alpha", is_signal=False)
-    if kind := labels.auxiliary_band(source.band(layer).name):
+    band = source.band(layer)
+    if kind := band.role or labels.auxiliary_band(band.name, band.unit):
         return Reading(source, layer, copied=f"{kind}, not backscatter", is_signal=False)
     if labels.is_complex_part(source, layer):
         return Reading(source, layer, copied="a real or imaginary part", is_signal=False)
@@ -175,7 +176,7 @@ def declared_unit(source: Source, layer: Layer, stored: Pixels) -> tuple[str, st
     if source.band(layer).dtype.kind == "c":
         if source.options.unit not in (None, "intensity"):
             raise InputError(f"{source.path}: is complex, not {source.options.unit}; drop --unit, or use --out-unit")
-        return "complex", "data type"
+        return "complex", "I and Q combined" if source.band(layer).other_part else "data type"
     if source.options.unit:
         return source.options.unit, "--unit"
     # Scripts that convert a file often keep its tags and part of its name.
@@ -287,13 +288,17 @@ def _check_range(source: Source, layer: Layer, window: Window, sample: Pixels) -
 
 
 def _auxiliary_file(source: Source, stored: Pixels) -> str | None:
-    """A name like X_mask.tif is believed when the values agree: a few classes, or a smooth surface."""
+    """A name like X_mask.tif is believed when the values agree: a few classes, a smooth surface, or their range."""
     named = labels.auxiliary_file(source.path)
     if named is None or source.options.unit:
         return None
     valid = stored[~np.isnan(stored)]
-    if labels.is_known_product(source.path) or len(np.unique(valid)) <= _CLASSES:
+    if labels.is_known_product(source.path) or named[0] == "radar phase" or len(np.unique(valid)) <= _CLASSES:
         return named[0]
+    if named[0] == labels.PHASE:
+        return named[0] if valid.min() < 0 or math.pi < valid.max() < 2.001 * math.pi else None
+    if named[0] == labels.COHERENCE:
+        return named[0] if valid.min() >= 0 and valid.max() < 1.001 else None
     bends = np.abs(np.diff(stored, 2, axis=-1))
     bends = bends[bends > 0]
     return named[0] if not bends.size or np.median(bends) < 0.05 * np.median(np.abs(valid)) else None

@@ -19,7 +19,7 @@ from gambid_cli.errors import InputError, UsageError
 from gambid_cli.matching.hits import Hit, Shortlist
 from gambid_cli.matching.search import Search
 from gambid_cli.noise.options import NoiseOptions
-from gambid_cli.rasters.options import Layer, ReadOptions, Window
+from gambid_cli.rasters.options import Layer, ReadOptions, Window, WriteOptions
 from gambid_cli.rasters.sink import create_raster
 from gambid_cli.rasters.source import gdal_session, open_raster
 from gambid_cli.rasters.staging import staged
@@ -116,7 +116,8 @@ def _run(
         names = list(map(public_name, shapes))
         settings = {"criterion": request.criterion, "inverted": request.inverted, "templates": names}
         tags = {SETTINGS_TAG: json.dumps({"format": SETTINGS_FORMAT, **settings, "noise": noise.as_settings()})}
-        sink = stack.enter_context(create_raster(outputs.score_map, source.grid, tags=tags))
+        writing = WriteOptions(threads=tiling.threads)
+        sink = stack.enter_context(create_raster(outputs.score_map, source.grid, tags=tags, options=writing))
     if outputs.preview:
         from gambid_cli.batch.hit_preview import HitPreview
 

@@ -29,12 +29,14 @@ class Counterparts:
 
     def __init__(self, name: str, flag: str) -> None:
         self._name, self._flag = name, flag
-        self.paths = [found.path for found in find_inputs([name]) if not found.left_out]
+        found = [item for item in find_inputs([name]) if not item.left_out]
+        self.paths = [item.path for item in found]
         if not self.paths:
             raise UsageError(f"{name}: holds no image to use as {flag}")
         self._by_stem = defaultdict(list)
-        for path in self.paths:
-            self._by_stem[PurePath(path).stem].append(path)
+        for item in found:
+            for stem in {PurePath(item.path).stem, item.name.stem}:  # The result of i_VV is named Intensity_VV.
+                self._by_stem[stem].append(item.path)
 
     def of(self, result: str) -> str:
         if len(self.paths) == 1 and (os.path.isdir(self.paths[0]) or not os.path.isdir(self._name)):

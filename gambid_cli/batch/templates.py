@@ -44,7 +44,7 @@ def find_templates(image: str, names: Sequence[str]) -> list[Named]:
 def _expand(image: str, name: str) -> Iterator[Named]:
     parts = _WINDOW.fullmatch(name)
     if parts is None or os.path.exists(name):
-        yield from (Named(public_name(item.path), item.path) for item in find_inputs([name]))
+        yield from (Named(public_name(item.path), item.path) for item in find_inputs([name]) if not item.left_out)
         return
     numbers = [word.strip() for word in parts[2].split(",")]
     if len(numbers) != 4 or not all(map(str.isdecimal, numbers)) or not all(map(int, numbers[2:])):

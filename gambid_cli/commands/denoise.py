@@ -6,12 +6,14 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from gambid_cli.batch.settings import REFINEMENTS, Settings
 from gambid_cli.commands import options
 from gambid_cli.commands.config import config_flag
 from gambid_cli.commands.converters import Number, choice
 from gambid_cli.commands.messages import complain, say
+from gambid_cli.commands.text_outputs import style_for
 from gambid_cli.matching import CRITERIA
 from gambid_cli.methods.table import DEFAULT_METHOD, METHODS
 from gambid_cli.metrics.tables import printable
@@ -112,6 +114,12 @@ def denoise(inputs: tuple[str, ...], output: str, method: str, quiet: bool, **fl
     from gambid_cli.batch.runner import run_jobs
 
     tuning = {name: flags[name] for name in _TUNING if flags[name] is not None}
+    # A saved config spells out every default, also one that its kind of input has no use for.
+    is_from_config = click.get_current_context().get_parameter_source("refine") is ParameterSource.DEFAULT_MAP
+    if is_from_config and "refine" in tuning and tuning["refine"] == METHODS[method].tuning.get("refine"):
+        del tuning["refine"]
+    if flags["report"] and not os.path.exists(flags["report"]):
+        style_for(flags["report"], dict.fromkeys((".jsonl", ".ndjson", ".json"), "lines"))
     if "dictionary" in tuning:
         tuning["dictionary"] = os.path.abspath(tuning["dictionary"])
     noise, resources = options.noise_options(flags), options.resources(flags)

@@ -10,6 +10,7 @@ import click
 from gambid_cli.commands import options
 from gambid_cli.commands.config import config_flag
 from gambid_cli.commands.messages import complain
+from gambid_cli.commands.text_outputs import style_for
 from gambid_cli.errors import UsageError
 from gambid_cli.rasters.options import UNITS
 
@@ -63,7 +64,6 @@ def evaluate(results: tuple[str, ...], output: str | None, style: str | None, su
     from gambid_cli.rasters.staging import staged
 
     output = None if output == "-" else output and direct(output)
-    style = style or _FORMATS.get(Path(output or "").suffix.lower(), "table")
     request = Request(
         results,
         reference=flags["reference"],
@@ -73,12 +73,13 @@ def evaluate(results: tuple[str, ...], output: str | None, style: str | None, su
         domain=flags["domain"],
         reading=options.read_options(flags),
         resources=options.resources(flags),
-        with_pictures=style == "html" and not summary,
+        with_pictures=(style or _FORMATS.get(Path(output or "").suffix.lower())) == "html" and not summary,
     )
     evaluation = Evaluation(request)
     if output:
         _check_output(output, [*evaluation.paths, *filter(None, [flags["regions"]])])
         protect(evaluation.paths, [output])
+    style = style or style_for(output, _FORMATS)
 
     failed = False
     with progress(len(evaluation.results), flags["quiet"]) as bar:

@@ -1,6 +1,5 @@
 """`gambid match`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -8,6 +7,7 @@ import click
 from gambid_cli.commands import options
 from gambid_cli.commands.config import config_flag
 from gambid_cli.commands.messages import say
+from gambid_cli.commands.text_outputs import style_for
 from gambid_cli.matching import CRITERIA
 
 FORMATS = ("table", "json", "csv", "geojson")
@@ -62,8 +62,7 @@ def match(image: str, templates: tuple[str, ...], **flags: Any) -> None:
     """
     from gambid_cli.batch.matching import Outputs, Request, match_file
 
-    suffix = Path(flags["output"] or "").suffix.lower().removeprefix(".")
-    style = flags["style"] or (suffix if suffix in FORMATS else "table")
+    style = flags["style"] or style_for(flags["output"], {f".{name}": name for name in FORMATS[1:]})
     wanted = {name: flags[name] for name in ("criterion", "top", "false_alarms", "inverted")}
     request = Request(options.noise_options(flags), options.read_options(flags), options.resources(flags), **wanted)
     outputs = Outputs(style, *(flags[name] for name in ("output", "score_map", "preview", "overwrite", "quiet")))

@@ -1,5 +1,6 @@
 """`gambid synth`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -60,6 +61,7 @@ def synth(clean: tuple[str, ...], output: str, scene: str | None, **flags: Any) 
     writing, resources = options.write_options(flags), options.resources(flags)
     if writing.dtype not in (None, "float32", "float64"):
         raise UsageError(f"{writing.dtype} would round and clip the noise; drop --dtype")
+    writing = replace(writing, threads=resources.cores)
     synthesis = Synthesis(recipe, scene, scene_shape(flags["size"]), writing, resources, flags["overwrite"])
     jobs, failed = plan_jobs(clean, scene, output, flags["clean_out"]), False
     if not jobs:

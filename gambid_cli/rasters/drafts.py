@@ -1,6 +1,5 @@
 """The file formats of outputs. A draft takes stored numbers, and when finished is read back to prove it whole."""
 
-import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
@@ -20,14 +19,14 @@ from gambid_cli.rasters.gdal import Dataset, complaints, cover, explained, exten
 from gambid_cli.rasters.grid import Grid
 from gambid_cli.rasters.header import BandHeader
 from gambid_cli.rasters.options import Window, WriteOptions
+from gambid_cli.rasters.pages import Scratch
+from gambid_cli.rasters.tiff_layout import cog_options, tiff_options
 
-BLOCK = 256
 VERSION_TAG = "GAMBID_VERSION"
-_SMALL_PICTURE = 2048 * 2048
-_INTERLEAVED_BYTES = 16 << 20
-_RGB = [ColorInterp.red, ColorInterp.green, ColorInterp.blue]
-_PREDICTABLE = ("ZSTD", "DEFLATE", "LZW")
-_EXACT = ("NONE", *_PREDICTABLE, "PACKBITS", "LZMA")
+_POURED_PIXELS = 1 << 21
+_EXACT = ("NONE", "ZSTD", "DEFLATE", "LZW", "PACKBITS", "LZMA")
+_INTERIM = {"COMPRESS": "ZSTD", "TILED": "YES"}
+"""For the GeoTIFF from which a COG or a PNG is copied."""
 
 
 @dataclass
@@ -64,7 +63,10 @@ Hidden = Callable[[Window], np.ndarray]
 
 
 class GdalDraft:
-    """A tiled GeoTIFF. GDAL streams neither a COG nor a PNG, so those are copied from one."""
+    """A GeoTIFF. GDAL streams neither a COG nor a PNG, so those are copied from one.
+
+    Strips would be compressed anew for each tile that touches them, so their pixels wait on disk until all have come.
+    """
 
     def __init__(self, path: Path, plan: Blueprint) -> None:
         self._path, self._plan = path, plan
@@ -73,26 +75,28 @@ class GdalDraft:
             _check_creation(self._driver, tuple(plan.creation.items()), plan.dtype.name, min(len(plan.bands), 4))
         self._tiff = path if self._driver == "GTiff" else path.with_name(f"{path.suffix}.tiles")
         self._checksum = 0
-        with plan.writing():
-            self._dataset = rasterio.open(
-                self._tiff,
-                "w",
-                driver="GTiff",
-                count=len(plan.bands),
-                dtype=plan.dtype,
-                nodata=plan.nodata,
-                **plan.grid.as_profile(),
-                **_tiff_options(plan, plan.creation if self._driver == "GTiff" else {}),
-            )
-            _describe_bands(self._dataset, plan.bands)
+        self._layout = tiff_options(plan, plan.creation if self._driver == "GTiff" else _INTERIM)
+        self._copy_options = cog_options(plan) if self._driver == "COG" else {}
+        self._dataset: Dataset = None
+        self._rows_path, self._rows = path.with_name(f"{path.name}.rows"), None
+        if self._layout["tiled"] == "YES":
+            self._create()
+        else:
+            self._rows = Scratch(self._rows_path, [plan.grid.shape] * len(plan.bands), plan.dtype)
 
     def write(self, index: int, window: Window, stored: np.ndarray) -> None:
         """Not for two threads at once."""
         self._checksum += checksum(stored)
-        with self._plan.writing():
-            self._dataset.write(stored[None], [index + 1], window=extent(window))
+        if self._rows:
+            self._rows.write(index, window.row, window.col, stored)
+        else:
+            with self._plan.writing():
+                self._dataset.write(stored[None], [index + 1], window=extent(window))
 
     def finish(self, hidden: Hidden | None) -> None:
+        if self._rows:
+            self._create()
+            self._write_strips(self._rows)
         plan, dataset = self._plan, self._dataset
         with plan.writing():
             if plan.nodata is not None:
@@ -111,8 +115,31 @@ class GdalDraft:
             self._verify(masked)
 
     def close(self) -> None:
-        with suppress(InputError), self._plan.writing():
-            self._dataset.close()
+        if self._rows:
+            with suppress(OSError):
+                self._rows.close()
+        if self._dataset is not None:
+            with suppress(InputError), self._plan.writing():
+                self._dataset.close()
+
+    def _create(self) -> None:
+        plan = self._plan
+        profile = {"count": len(plan.bands), "dtype": plan.dtype, "nodata": plan.nodata, **plan.grid.as_profile()}
+        with plan.writing():
+            self._dataset = rasterio.open(self._tiff, "w", driver="GTiff", **profile, **self._layout)
+            _describe_bands(self._dataset, plan.bands)
+
+    def _write_strips(self, rows: Scratch) -> None:
+        """Whole strips, in order."""
+        plan, indexes = self._plan, list(self._dataset.indexes)
+        strip, cols = self._dataset.block_shapes[0]
+        for bands in [indexes] if self._layout["interleave"].upper() == "PIXEL" else [[each] for each in indexes]:
+            for window in cover(plan.grid.shape, strip * max(_POURED_PIXELS // (strip * cols * len(bands)), 1), cols):
+                pixels = np.stack([rows.read(band - 1, window.row, window.height) for band in bands])
+                with plan.writing():
+                    self._dataset.write(pixels, bands, window=extent(window))
+        rows.close()
+        self._rows_path.unlink()
 
     def _convert(self, needs_sidecar: bool) -> None:
         plan = self._plan
@@ -121,10 +148,7 @@ class GdalDraft:
             if plan.structure.get("NBITS") in ("1", "2", "4") and plan.dtype == "uint8" and len(plan.bands) == 1:
                 options["NBITS"] = plan.structure["NBITS"]
         else:
-            options = {"COMPRESS": "ZSTD", "BIGTIFF": "IF_SAFER", "OVERVIEW_RESAMPLING": "AVERAGE"}
-            options["NUM_THREADS"] = str(plan.options.threads)
-            if plan.creation.get("COMPRESS", "ZSTD").upper() in ("ZSTD", "DEFLATE"):
-                options |= {"PREDICTOR": "YES", "LEVEL": "1"}
+            options = self._copy_options
         rasterio.shutil.copy(self._tiff, self._path, driver=self._driver, **options | plan.creation)
         scaled = any((band.scale, band.offset) != (1, 0) for band in plan.bands)
         if plan.is_png and not (plan.grid.is_georeferenced or scaled or needs_sidecar):
@@ -187,38 +211,6 @@ def _describe_bands(dataset: Dataset, bands: list[BandHeader]) -> None:
             dataset.set_band_description(index, band.name)
         if band.unit:
             dataset.set_band_unit(index, band.unit)
-
-
-def _tiff_options(plan: Blueprint, asked: dict[str, str]) -> dict[str, str]:
-    """Zstandard costs a third of Deflate's time. Small plain pictures get Deflate, which any TIFF reader decodes."""
-    rows, cols = plan.grid.shape
-    small = rows * cols <= _SMALL_PICTURE
-    plain = small and not plan.grid.is_georeferenced
-    codec = asked.get("COMPRESS", "DEFLATE" if plain else "ZSTD").upper()
-    # Bands come one after another, so interleaved ones must wait in the cache.
-    fits_cache = rows * cols * len(plan.bands) * plan.dtype.itemsize <= _INTERLEAVED_BYTES
-    interleaved = codec in ("JPEG", "WEBP") or (plain and fits_cache and plan.structure.get("INTERLEAVE") == "PIXEL")
-    grey = "MINISWHITE" if plan.structure.get("MINISWHITE") and not plan.is_png else "MINISBLACK"
-    options = {
-        "COMPRESS": codec,
-        "BIGTIFF": "IF_SAFER",
-        "INTERLEAVE": "PIXEL" if interleaved and len(plan.bands) <= 4 else "BAND",
-        "PHOTOMETRIC": "RGB" if [band.colour for band in plan.bands[:3]] == _RGB else grey,
-    }
-    if asked.get("TILED", "YES").upper() in ("YES", "TRUE", "ON", "1"):
-        height, width = (min(BLOCK, 16 * math.ceil(side / 16)) for side in (rows, cols))
-        if width == cols and cols % 32 == 0:
-            width //= 2  # Readers take a tile as wide as the image for a strip.
-        options |= {"TILED": "YES", "BLOCKYSIZE": str(height), "BLOCKXSIZE": str(width)}
-    if codec in ("ZSTD", "DEFLATE"):
-        options["ZSTD_LEVEL" if codec == "ZSTD" else "ZLEVEL"] = "1"
-    # The floating-point predictor saves a tenth of the size, but not every reader has it.
-    if codec in _PREDICTABLE and "NBITS" not in asked and not (small and plan.dtype.kind == "f"):
-        options["PREDICTOR"] = "3" if plan.dtype.kind == "f" else "2"
-    if plan.options.threads > 4 and codec != "NONE":
-        options["NUM_THREADS"] = str(plan.options.threads // 4 + 1)
-    # rasterio checks a GeoTIFF's tiling under these names, in lower case.
-    return {key.lower(): value for key, value in (options | asked).items()}
 
 
 @cache

@@ -7,6 +7,7 @@ import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 
 from gambid_cli.errors import InputError
+from gambid_cli.rasters.containers import hint_for
 from gambid_cli.rasters.gdal import Dataset
 
 MAX_SIDE = 1 << 19
@@ -28,6 +29,12 @@ class BandHeader:
     unit: str | None = None
     colour: ColorInterp = ColorInterp.undefined
     tags: dict[str, str] = field(default_factory=dict)
+    role: str | None = None
+    """What it holds, if the file shows that this is not brightness."""
+    other_part: int | None = None
+    """For complex data kept as two real bands, the number of the second."""
+    part_name: str | None = None
+    """What the first of the two was called."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,7 @@ def _dtype(name: str) -> np.dtype:
 def _check_size(dataset: Dataset, path: str) -> None:
     rows, cols = dataset.shape
     if not dataset.count:
-        way_out = f"name one, such as {dataset.subdatasets[0]}" if dataset.subdatasets else "give a raster"
+        way_out = hint_for(dataset) if dataset.subdatasets else "give a raster"
         raise InputError(f"{path}: is a container with no image of its own; {way_out}")
     if max(rows, cols) > MAX_SIDE or rows * cols > MAX_PIXELS:
         raise InputError(

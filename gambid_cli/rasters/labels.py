@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from gambid_cli.rasters import snap
+from gambid_cli.rasters.complex_parts import MATRIX_PART
+from gambid_cli.rasters.formats import PICTURES
 from gambid_cli.rasters.options import UNITS, Layer
 
 if TYPE_CHECKING:
@@ -25,16 +28,27 @@ _UNIT_WORDS = {
 _BACKSCATTER_WORDS = {"sigma0", "gamma0", "beta0"}
 _HYP3 = re.compile(r"_RTC\d\d_[A-Z]_[gs]([pad])[uw]([nf])[ec][dm]_[0-9A-F]{4}", re.IGNORECASE)
 _HYP3_UNITS = {"p": "intensity", "a": "amplitude", "d": "db"}
+_HYP3_INSAR = re.compile(r"_INT\d\d_([A-Z]_\w{3}_)?[0-9A-F]{4}", re.IGNORECASE)
 _OPERA = re.compile(r"OPERA_L2_RTC-S1", re.IGNORECASE)
 _SENTINEL = re.compile(r"s1[a-d]-(iw|ew|wv|s)\d?-(grd|slc)-[hv]{2}-", re.IGNORECASE)
 _POLARISATION = re.compile(r"(?<![a-z0-9])[hv]{2}(?![a-z0-9])", re.IGNORECASE)
 _COMPLEX_PART = re.compile(r"[iq]_(\w+_)?[hv]{2}(_\w+)?", re.IGNORECASE)
+PHASE, COHERENCE = "phase", "coherence"
+AMBIGUOUS_KINDS = (PHASE, COHERENCE)
+"""Microscopes and eye scanners use these words too, so in a file's name they count only if the values agree."""
 _AUXILIARY = {
-    "an angle": r"(local_?|projected_?local_?)?(incidence|look|elevation)_?angle(_?from_?ellipsoid)?|angle|inc_map|lia",
-    "a mask": r"(data_?|layover_?shadow_?)?mask|ls_map",
+    "an angle": r"(local_?|projected_?local_?)?(inciden(ce|t)|look|elevation)_?angle(_?from_?ellipsoid)?"
+    r"|angle|inc_map|lia",
+    "a mask": r"(data_?|layover_?shadow_?|water_?)?mask|ls_map",
     "a height model": r"dem|elevation",
+    "a coordinate": r"(orthorectified)?(latitude|longitude)|orthorectifiedl(at|on)|slant_range_time",
+    "radar phase": r"(unw|unwrapped|wrapped|topo|flattening|carrier)_?phase(_\w+)?|phase_ifg(_\w+)?",
+    PHASE: r"phase(?!_?contrast)(_\w+)?|[hv]{2}_phase",
+    COHERENCE: r"coh(erence)?(_\w+)?|[hv]{2}_coh(erence)?",
 }
-_PRODUCT_EXTRAS = r"area|rgb|browse|number_of_looks|rtc_anf_\w+"
+_AUXILIARY_UNITS = {"an angle": r"deg(rees?)?", "radar phase": r"(abs_)?phase|rad(ians?)?", COHERENCE: "coherence"}
+_PRODUCT_EXTRAS = r"area|rgb|number_of_looks|rtc_anf_\w+|corr|conncomp|(los|vert)_disp|lv_(theta|phi)|inc_map_ell"
+_BROWSE = re.compile(r"^BRS-|^QL_|(?<![a-z])(browse(image)?|quick[-_]?look|qlk|thumb(nail)?)(?![a-z])", re.IGNORECASE)
 
 
 def unit_claims(source: "Source", layer: Layer) -> Iterator[tuple[str, str]]:
@@ -94,19 +108,33 @@ def without_polarisation(path: str) -> str:
 
 
 def is_complex_part(source: "Source", layer: Layer) -> bool:
-    """SNAP keeps complex data as two real bands, such as i_VV and q_VV."""
-    return any(_COMPLEX_PART.fullmatch(name) for name in (source.band(layer).name or "", _stem(source.path)))
+    """Whether it is a real or imaginary part that is not read with its other half, such as a lone i_VV."""
+    band = source.band(layer)
+    if band.dtype.kind == "c" or REASON_TAG in band.tags:
+        return False
+    names = band.name or "", _stem(source.path)
+    is_named = any(form.fullmatch(name) for name in names for form in (_COMPLEX_PART, MATRIX_PART))
+    return is_named or band.unit in ("real", "imaginary")
 
 
-def auxiliary_band(name: str | None) -> str | None:
-    """What a band of this name holds, if it is not backscatter."""
-    name = re.sub(r"[\s-]+", "_", (name or "").strip().lower())
-    return next((kind for kind, pattern in _AUXILIARY.items() if re.fullmatch(pattern, name)), None)
+def auxiliary_band(name: str | None, unit: str | None = None) -> str | None:
+    """What a band of this name and unit holds, if it is not backscatter."""
+    for text, kinds in ((name, _AUXILIARY), (unit, _AUXILIARY_UNITS)):
+        words = re.sub(r"[\s-]+", "_", (text or "").strip().lower())
+        if kind := next((kind for kind, pattern in kinds.items() if re.fullmatch(pattern, words)), None):
+            return kind
+    return None
 
 
 def auxiliary_file(path: str) -> tuple[str, str] | None:
     """For a name like X_dem.tif, what it suggests that the file holds, and X."""
     stem = _stem(path)
+    if snap.is_tie_point_grid(path):
+        return "a tie-point grid", ""
+    if snap.is_in_product(path):
+        band = snap.band_of_file(path)
+        kind = (band and band.role) or auxiliary_band(stem, band.unit if band else None)
+        return (kind, "") if kind else None
     kinds = {**_AUXILIARY, "a product's extra layer": _PRODUCT_EXTRAS} if is_known_product(path) else _AUXILIARY
     for kind, pattern in kinds.items():
         if suffix := re.search(f"(^|[_.-])({pattern})$", stem, re.IGNORECASE):
@@ -116,7 +144,14 @@ def auxiliary_file(path: str) -> tuple[str, str] | None:
 
 def is_known_product(path: str) -> bool:
     """Whether the name follows a convention that leaves no doubt about its suffix."""
-    return bool(_HYP3.search(_stem(path)) or _OPERA.match(_stem(path)))
+    stem = _stem(path)
+    return bool(_HYP3.search(stem) or _HYP3_INSAR.search(stem) or _OPERA.match(stem) or snap.is_in_product(path))
+
+
+def is_browse_picture(path: str) -> bool:
+    """Whether it is named as a product's small picture, stretched for the eye."""
+    is_picture = path.lower().endswith(PICTURES)
+    return bool(_BROWSE.search(_stem(path)) or (is_picture and is_known_product(path)))
 
 
 def _is_sentinel(source: "Source") -> bool:

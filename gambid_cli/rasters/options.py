@@ -46,3 +46,5 @@ class WriteOptions:
     creation: tuple[tuple[str, str], ...] = ()
     """GDAL creation options."""
     threads: int = 1
+    outputs: int = 1
+    """How many are written at once, and share those threads."""

@@ -41,7 +41,8 @@ class PageDraft:
                 tags |= plan.bands[indexes[0]].tags
             shape, read = source.shape_of(layers[0]), partial(self._rows, indexes[0])
             pages.append(NewPage(source.book.pages[page], shape, len(layers), source.is_alpha(layers[-1]), tags, read))
-        write_book(self._path, pages, plan.dtype, plan.nodata, plan.creation.get("COMPRESS", "").upper() != "NONE")
+        compress = plan.creation.get("COMPRESS", "").upper() != "NONE"
+        write_book(self._path, pages, plan.dtype, plan.nodata, compress, plan.options.threads)
         self._verify()
 
     def close(self) -> None:

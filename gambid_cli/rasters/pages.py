@@ -5,6 +5,7 @@ import os
 import re
 import struct
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from html import escape
@@ -25,7 +26,8 @@ _TEXT_TAGS = (269, 271, 272, 285, 305, 306, 315, 316, 33432)
 _PLACE_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 _GDAL_METADATA, _GDAL_NODATA = 42112, 42113
 _PREVIEW_OR_MASK = 0b101
-_STRIP_PIXELS = 1 << 20
+_STRIP_PIXELS = 1 << 16
+_STRIPS_AT_ONCE = 32
 _OME_TYPES = {"float32": "float", "float64": "double"}
 
 
@@ -162,12 +164,17 @@ class NewPage:
     """Maps (the band's place in the page, first row, rows) to those rows."""
 
 
-def write_book(path: Path, pages: list[NewPage], dtype: np.dtype, nodata: float | None, compress: bool) -> None:
+def write_book(
+    path: Path, pages: list[NewPage], dtype: np.dtype, nodata: float | None, compress: bool, threads: int
+) -> None:
     """Write strips with Deflate, which ImageJ, Bio-Formats and a bare tifffile all read."""
     import tifffile
 
     size = sum(page.bands * page.shape[0] * page.shape[1] for page in pages) * dtype.itemsize
-    with tifffile.TiffWriter(path, bigtiff=size > 3.9e9, byteorder="<", ome=False) as tiff:
+    with (
+        tifffile.TiffWriter(path, bigtiff=size > 3.9e9, byteorder="<", ome=False) as tiff,
+        ThreadPoolExecutor(threads) as pool,
+    ):
         for page in pages:
             layout = dict(page.like.layout)
             if page.bands == 1:
@@ -181,7 +188,7 @@ def write_book(path: Path, pages: list[NewPage], dtype: np.dtype, nodata: float 
                 tags.append((_GDAL_NODATA, "s", 0, repr(float(nodata)), False))
             rows = min(max(_STRIP_PIXELS // page.shape[1], 1), page.shape[0])
             tiff.write(
-                _strips(page, rows, planar, compress),
+                _strips(page, rows, planar, pool if compress else None),
                 shape=page.shape
                 if page.bands == 1
                 else (page.bands, *page.shape)
@@ -199,13 +206,15 @@ def write_book(path: Path, pages: list[NewPage], dtype: np.dtype, nodata: float 
             )
 
 
-def _strips(page: NewPage, rows: int, planar: bool, compress: bool) -> Iterator[bytes]:
+def _strips(page: NewPage, rows: int, planar: bool, compressors: Executor | None) -> Iterator[bytes]:
     import zlib
 
+    height = rows * _STRIPS_AT_ONCE
     for bands in [[band] for band in range(page.bands)] if planar else [range(page.bands)]:
-        for row in range(0, page.shape[0], rows):
-            strip = np.stack([page.read(band, row, min(rows, page.shape[0] - row)) for band in bands], axis=-1)
-            yield zlib.compress(strip.tobytes(), 1) if compress else strip.tobytes()
+        for row in range(0, page.shape[0], height):
+            pixels = np.stack([page.read(band, row, min(height, page.shape[0] - row)) for band in bands], axis=-1)
+            strips = [pixels[start : start + rows].tobytes() for start in range(0, len(pixels), rows)]
+            yield from compressors.map(lambda strip: zlib.compress(strip, 1), strips) if compressors else strips
 
 
 def _gdal_metadata(tags: dict[str, str]) -> bytes:

@@ -10,7 +10,9 @@ from contextlib import suppress
 import rasterio
 
 from gambid_cli.errors import InputError
+from gambid_cli.rasters import snap
 from gambid_cli.rasters.archives import split_archive
+from gambid_cli.rasters.complex_parts import other_part_file
 from gambid_cli.rasters.gdal import explained
 from gambid_cli.rasters.matrices import RECORD, description_of, elements_in
 from gambid_cli.rasters.sidecars import SIDECARS, lasting_metadata
@@ -23,7 +25,7 @@ _BESIDE_PICTURE = (".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".jgw", ".jpgw", 
 def parts_of(path: str) -> list[str]:
     """Each existing file once, by its real path."""
     parts: dict[str, None] = {}
-    waiting, seen = [path], set()
+    waiting, seen = [*filter(None, [other_part_file(path)]), path], set()
     while waiting:
         name = waiting.pop()
         if os.path.exists(name):
@@ -33,6 +35,8 @@ def parts_of(path: str) -> list[str]:
             files, rasters = _named_by(name)
             parts |= dict.fromkeys(map(os.path.realpath, filter(os.path.isfile, files)))
             waiting += rasters
+    if (header := snap.header_file(path)) and os.path.isfile(header):
+        parts[os.path.realpath(header)] = None
     return list(parts)
 
 

@@ -12,11 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from gambid_cli.arrays import Pixels
-from gambid_cli.errors import InputError, UsageError
+from gambid_cli.errors import InputError
 from gambid_cli.rasters.blueprints import blueprint_like, output_unit
 from gambid_cli.rasters.checksums import window_checksum
-from gambid_cli.rasters.drafts import BLOCK, VERSION_TAG, Blueprint, GdalDraft, Hidden
+from gambid_cli.rasters.drafts import VERSION_TAG, Blueprint, GdalDraft, Hidden
 from gambid_cli.rasters.encoding import cast, keep_off
+from gambid_cli.rasters.formats import TIFFS, check_output_name
 from gambid_cli.rasters.gdal import cover, with_sidecars
 from gambid_cli.rasters.grid import Grid
 from gambid_cli.rasters.header import BandHeader
@@ -35,8 +36,6 @@ Draft = GdalDraft | PageDraft | MatrixDraft
 
 class Sink:
     """An output being written. Any thread may write, in any order, each pixel once."""
-
-    BLOCK = BLOCK
 
     def __init__(self, plan: Blueprint, draft: Draft, path: Path, shapes: dict[Layer, tuple[int, int]]) -> None:
         self.tags = plan.tags
@@ -211,7 +210,7 @@ class ResultSink(Sink):
 def checked_plan(source: Source, target: Path, readings: Sequence[Reading], options: WriteOptions) -> Blueprint:
     """Refuse, with nothing written, an output that cannot be made."""
     plan = blueprint_like(source, target, readings, options)
-    _check_format(plan)
+    _check_format(plan, may_be_folder=bool(source.elements))
     if os.path.exists(source.path) and target.exists() and target.samefile(source.path):
         raise InputError(f"{target}: is the input itself; name another output")
     if kind := _kind_of_draft(plan, source):
@@ -220,7 +219,7 @@ def checked_plan(source: Source, target: Path, readings: Sequence[Reading], opti
 
 
 def _kind_of_draft(plan: Blueprint, source: Source) -> type[PageDraft] | type[MatrixDraft] | None:
-    if source.elements and plan.target.suffix.lower() not in (".tif", ".tiff", ".png"):
+    if source.elements and plan.target.suffix.lower() not in (*TIFFS, ".png"):
         return MatrixDraft
     return PageDraft if source.book and (len(source.headers) > 1 or not (plan.is_png or plan.options.cog)) else None
 
@@ -295,9 +294,8 @@ def _without_folder(dataset: str) -> str:
     return f'{before}"{public_name(path)}"{after}' if quote else public_name(dataset)
 
 
-def _check_format(plan: Blueprint) -> None:
-    if plan.target.suffix.lower() in (".jpg", ".jpeg", ".jp2", ".webp", ".bmp", ".gif", ".nc", ".h5", ".vrt", ".npy"):
-        raise UsageError(f"{plan.target}: outputs are TIFF or PNG; name it .tif or .png")
+def _check_format(plan: Blueprint, may_be_folder: bool = False) -> None:
+    check_output_name(plan.target, may_be_folder)
     if not plan.is_png:
         return
     small_integers = plan.dtype.name in ("uint8", "uint16")

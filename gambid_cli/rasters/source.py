@@ -15,7 +15,10 @@ import rasterio
 from gambid_cli.arrays import Pixels
 from gambid_cli.errors import InputError
 from gambid_cli.rasters import pages
+from gambid_cli.rasters.band_roles import with_other_file, with_roles
+from gambid_cli.rasters.complex_parts import other_part_file
 from gambid_cli.rasters.fill import FILL_REACH
+from gambid_cli.rasters.formats import why_unreadable
 from gambid_cli.rasters.gdal import Dataset, explained, extent, gdal_session
 from gambid_cli.rasters.grid import Grid
 from gambid_cli.rasters.header import BandHeader, check_total, read_header
@@ -28,6 +31,7 @@ from gambid_cli.rasters.truncation import check_whole
 __all__ = ["Source", "gdal_session", "open_raster", "read_tags"]
 
 _OPEN_PAGES = 32
+_UNREADABLE = "is not a raster, or is truncated", "check its format, or download it again"
 _USUAL_NODATA = (-9999, -32768, -99999)
 _FLOAT_LIMIT = 3e38
 _LAYOUT_DOMAINS = {"IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC", "ENVI", "rio_creation_kwds"}
@@ -36,11 +40,18 @@ _LAYOUT_DOMAINS = {"IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC
 class Source:
     """Windows count from the crop's corner. Any thread may read."""
 
-    def __init__(self, path: str, dataset: Dataset, options: ReadOptions, elements: Sequence[Element] = ()) -> None:
+    def __init__(
+        self,
+        path: str,
+        dataset: Dataset,
+        options: ReadOptions,
+        elements: Sequence[Element] = (),
+        other_part: Dataset | None = None,
+    ) -> None:
         self.path, self.options = path, options
         self.elements = elements
         """The files of a matrix folder."""
-        self._first = dataset
+        self._first, self._other_part = dataset, other_part
         self._others: dict[int, tuple[Dataset, ExitStack]] = {}
         self._lock = threading.Lock()
         self.driver: str = dataset.driver
@@ -56,6 +67,10 @@ class Source:
         check_whole(dataset, path)
         self.book = pages.read_book(path, dataset) if pages.has_pages(dataset) else None
         """How the pages of a multi-page, ImageJ or OME TIFF are arranged."""
+        if not self.book and not elements and self.driver != "MEM":
+            self.headers = [with_roles(self.headers[0], dataset, path, options)]
+        if other_part is not None:
+            self.headers[0] = with_other_file(self.headers[0], path)
         for page in range(1, len(self.book.pages) if self.book else 1):
             self.headers.append(read_header(self._dataset(page), path, options.nodata))
         pixels = sum(len(header.bands) * math.prod(header.shape) for header in self.headers)
@@ -105,8 +120,12 @@ class Source:
 
     def raw(self, layer: Layer, window: Window | None = None) -> np.ndarray:
         """The numbers in the file, in its own type."""
+        band, place = self.band(layer), extent(self.in_file(layer, window))
         with self._reading():
-            raw = self._dataset(layer.page).read(layer.band, window=extent(self.in_file(layer, window)))
+            raw = self._dataset(layer.page).read(layer.band, window=place)
+            if band.other_part:
+                raw = raw.astype(band.dtype)
+                raw.imag = (self._other_part or self._first).read(band.other_part, window=place)
         greys = self.headers[layer.page].greys
         return raw if greys is None or self.is_alpha(layer) else greys[raw]
 
@@ -135,6 +154,8 @@ class Source:
             return raw == int(nodata) if float(nodata).is_integer() else None
         with np.errstate(over="ignore"):
             value = raw.real.dtype.type(nodata)  # In the file's type: -3.4e38 matches no float32 once widened.
+        if self.band(layer).other_part and value != 0:
+            return (raw.real == value) | (raw.imag == value)
         if raw.dtype.kind == "c":
             return (raw.real == value) & ((raw.imag == 0) | (raw.imag == value))
         if abs(value) >= _FLOAT_LIMIT:  # The type's limit, which tags often give to six digits only.
@@ -156,7 +177,8 @@ class Source:
         holes = [self.declared_nodata(layer, raw), self.hidden(layer, window)]
         with np.errstate(over="ignore", invalid="ignore"):
             if raw.dtype.kind == "c":
-                raw = raw * band.scale + band.offset if (band.scale, band.offset) != (1, 0) else raw
+                offset = band.offset * (1 + 1j if band.other_part else 1)
+                raw = raw * band.scale + offset if (band.scale, band.offset) != (1, 0) else raw
                 pixels = (np.square(raw.real) + np.square(raw.imag)).astype(np.float32, copy=False)
             else:
                 pixels = raw.astype(np.float32, copy=False)
@@ -204,19 +226,27 @@ class Source:
 
     def _selection(self, page: int) -> list[int]:
         bands = self.headers[page].bands
+        # Either part of a pair stands for the complex band that they make.
+        whole = {band.other_part: n for n, band in enumerate(bands, 1) if band.other_part}
         if not self.options.bands:
-            return list(range(1, len(bands) + 1))
+            return [n for n in range(1, len(bands) + 1) if whole.get(n, n) == n]
+        if len(self.headers) > 1 and len(bands) == 1:
+            raise InputError(
+                f"{self.path}: keeps its channels or slices as pages, which --bands cannot choose from; "
+                "drop it, or save the channel as a file of its own"
+            )
         chosen = []
         for wanted in map(str, self.options.bands):
             numbers = [n for n in range(1, len(bands) + 1) if wanted.isdecimal() and n == int(wanted)]
-            numbers = numbers or [n for n, b in enumerate(bands, 1) if (b.name or "").lower() == wanted.lower()]
+            for names in ([band.name for band in bands], [band.part_name for band in bands]):
+                numbers = numbers or [n for n, name in enumerate(names, 1) if (name or "").lower() == wanted.lower()]
             if not numbers and len(bands) == 1 and (own := polarisation_of(self.path)):
                 numbers = [1] * (own in map(str.upper, map(str, self.options.bands)))
             if len(numbers) != 1:
                 offer = ", ".join(f"{n} ({b.name})" if b.name else str(n) for n, b in enumerate(bands[:12], 1))
                 fault = "several bands named" if numbers else "no band"
                 raise InputError(f"{self.path}: has {fault} {wanted}; give --bands from {offer}")
-            chosen += numbers
+            chosen.append(whole.get(numbers[0], numbers[0]))
         return list(dict.fromkeys(chosen))
 
 
@@ -227,10 +257,35 @@ def open_raster(path: str | os.PathLike[str], options: ReadOptions | None = None
     _check_present(path)
     with gdal_session(0), ExitStack() as opened:
         elements = read_elements(path) if elements_in(path) else []
-        with explained(path, "is not a raster, or is truncated", "check its format, or download it again"):
-            dataset = opened.enter_context(closing(rasterio.open(view_of(elements) if elements else _gdal_name(path))))
-            source = opened.enter_context(closing(Source(path, dataset, options or ReadOptions(), elements)))
+        dataset = opened.enter_context(closing(_open(path, view_of(elements) if elements else None)))
+        with explained(path, *_UNREADABLE):
+            other = _open_other_part(path, dataset, opened)
+            source = opened.enter_context(closing(Source(path, dataset, options or ReadOptions(), elements, other)))
         yield source
+
+
+def _open(path: str, view: str | None = None) -> Dataset:
+    if not view and os.path.isdir(path) and (fault := why_unreadable(path)):
+        raise InputError(f"{path}: {fault}")
+    try:
+        with explained(path, *_UNREADABLE):
+            return rasterio.open(view or _gdal_name(path))
+    except InputError as error:
+        if fault := why_unreadable(path):
+            raise InputError(f"{path}: {fault}") from error
+        raise
+
+
+def _open_other_part(path: str, dataset: Dataset, opened: ExitStack) -> Dataset | None:
+    """The Q file for an I file, or the reverse."""
+    name = other_part_file(path)
+    if name is None or dataset.count > 1 or dataset.subdatasets or "complex" in dataset.dtypes[0]:
+        return None
+    other = opened.enter_context(closing(_open(name)))
+    check_whole(other, name)
+    if (other.count, other.shape, other.dtypes) != (1, dataset.shape, dataset.dtypes):
+        raise InputError(f"{name}: differs in size or type from its other part, {path}; export both again")
+    return other
 
 
 def read_tags(path: str | os.PathLike[str]) -> dict[str, str]:

@@ -3,18 +3,20 @@
 import os
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO
 
 import numpy as np
 
 from gambid_cli.errors import InputError
-from gambid_cli.rasters.archives import fails_checksum
+from gambid_cli.rasters.archives import fails_checksum, open_bytes
 from gambid_cli.rasters.gdal import Dataset
 
 _VALUE_BYTES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 11: 4, 12: 8, 16: 8}
 _DIRECTORIES = 64
 """Enough for an image with its masks and overviews. A longer chain is of pages, which are all listed anyway."""
 _IMAGE_DEPTH = 32997
+_ANY_SIZE = 1 << 40
 _CUT = "is truncated (its header points past its end); copy or download it again"
 _FRAMES = "holds frames or slices that are not pages; save it as a multi-page TIFF"
 
@@ -27,6 +29,13 @@ def check_whole(dataset: Dataset, path: str) -> None:
         with open(path, "rb") as stream:
             if fault := check(dataset, stream, os.path.getsize(path)):
                 raise InputError(f"{path}: {fault}")
+
+
+def has_tiff_tag(path: str, wanted: int) -> bool:
+    """Far quicker than loading tifffile, which most files do not need."""
+    with suppress(OSError, struct.error), open_bytes(path) as stream:
+        return any(code == wanted for code, _, _ in _tiff_tags(stream, _ANY_SIZE))
+    return False
 
 
 def _envi_fault(dataset: Dataset, stream: IO[bytes], size: int) -> str | None:
