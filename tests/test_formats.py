@@ -86,7 +86,7 @@ def hinted(gambid, path):
 @pytest.mark.parametrize("suffix", [".h5", ".nc"])
 def test_the_hint_for_a_container_names_a_georeferenced_image(gambid, tmp_path, suffix):
     with rasterio.open(save(tmp_path / "two.tif", speckled((2, 96, 128)), **UTM), "r+") as bands:
-        for number, name in enumerate(["phase_", "VV"], 1):
+        for number, name in enumerate(["coh_", "VV"], 1):
             bands.update_tags(number, NETCDF_VARNAME=name)
     rasterio.shutil.copy("two.tif", "a.nc", driver="netCDF", FORMAT="NC4")
     (tmp_path / "my product").mkdir()

@@ -57,6 +57,15 @@ def test_a_file_named_for_phase_or_coherence_is_copied_if_its_values_agree(gambi
     assert copied == [True, True, True, False, False]
 
 
+def test_the_same_words_in_other_fields_do_not_stop_the_filter(tmp_path):
+    paths = [
+        save(tmp_path / "heart.tif", speckled(), descriptions=["Phase 1"]),
+        save(tmp_path / "cells_phase.tif", speckled() - 0.02),
+        save(tmp_path / "optical_coherence_tomography.tif", speckled()),
+    ]
+    assert not any(inspected(path)[0].copied for path in paths)
+
+
 @pytest.mark.parametrize(
     ("data", "extras"),
     [

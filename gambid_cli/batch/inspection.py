@@ -296,7 +296,8 @@ def _auxiliary_file(source: Source, stored: Pixels) -> str | None:
     if labels.is_known_product(source.path) or named[0] == "radar phase" or len(np.unique(valid)) <= _CLASSES:
         return named[0]
     if named[0] == labels.PHASE:
-        return named[0] if valid.min() < 0 or math.pi < valid.max() < 2.001 * math.pi else None
+        is_wrapped = abs(valid).max() < 2.001 * math.pi and np.ptp(valid) > math.pi
+        return named[0] if is_wrapped or 0.1 < np.mean(valid < 0) < 0.9 else None
     if named[0] == labels.COHERENCE:
         return named[0] if valid.min() >= 0 and valid.max() < 1.001 else None
     bends = np.abs(np.diff(stored, 2, axis=-1))

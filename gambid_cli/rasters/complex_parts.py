@@ -15,7 +15,7 @@ from gambid_cli.rasters.archives import open_bytes
 _PAIRS = [("i", "q"), ("real", "imag"), ("real", "imaginary"), ("re", "im"), ("in-phase", "quadrature")]
 _WORD = "|".join(sorted({word for pair in _PAIRS for word in pair}, key=lambda word: (-len(word), word)))
 _FORMS = [re.compile(form, re.IGNORECASE) for form in (rf"()({_WORD})([_ .].+|)", rf"(.+[_ .-])({_WORD})()")]
-_POLARISED = re.compile(r"(?<![a-z0-9])[hv]{2}(?![a-z0-9])", re.IGNORECASE)
+POLARISATION = re.compile(r"(?<![a-z0-9])[hv]{2}(?![a-z0-9])", re.IGNORECASE)
 MATRIX_PART = re.compile(r"[ct]\d\d_(real|imag)", re.IGNORECASE)
 
 
@@ -32,7 +32,7 @@ class Part(NamedTuple):
 
     @property
     def is_polarised(self) -> bool:
-        return bool(_POLARISED.search(self.before + self.after))
+        return bool(POLARISATION.search(self.before + self.after))
 
     @property
     def intensity_name(self) -> str:

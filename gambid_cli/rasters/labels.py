@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gambid_cli.rasters import snap
-from gambid_cli.rasters.complex_parts import MATRIX_PART
+from gambid_cli.rasters.complex_parts import MATRIX_PART, POLARISATION
 from gambid_cli.rasters.formats import PICTURES
 from gambid_cli.rasters.options import UNITS, Layer
 
@@ -31,7 +31,6 @@ _HYP3_UNITS = {"p": "intensity", "a": "amplitude", "d": "db"}
 _HYP3_INSAR = re.compile(r"_INT\d\d_([A-Z]_\w{3}_)?[0-9A-F]{4}", re.IGNORECASE)
 _OPERA = re.compile(r"OPERA_L2_RTC-S1", re.IGNORECASE)
 _SENTINEL = re.compile(r"s1[a-d]-(iw|ew|wv|s)\d?-(grd|slc)-[hv]{2}-", re.IGNORECASE)
-_POLARISATION = re.compile(r"(?<![a-z0-9])[hv]{2}(?![a-z0-9])", re.IGNORECASE)
 _COMPLEX_PART = re.compile(r"[iq]_(\w+_)?[hv]{2}(_\w+)?", re.IGNORECASE)
 PHASE, COHERENCE = "phase", "coherence"
 AMBIGUOUS_KINDS = (PHASE, COHERENCE)
@@ -43,8 +42,8 @@ _AUXILIARY = {
     "a height model": r"dem|elevation",
     "a coordinate": r"(orthorectified)?(latitude|longitude)|orthorectifiedl(at|on)|slant_range_time",
     "radar phase": r"(unw|unwrapped|wrapped|topo|flattening|carrier)_?phase(_\w+)?|phase_ifg(_\w+)?",
-    PHASE: r"phase(?!_?contrast)(_\w+)?|[hv]{2}_phase",
-    COHERENCE: r"coh(erence)?(_\w+)?|[hv]{2}_coh(erence)?",
+    PHASE: r"phase(?!_?contrast|_\d{1,3}$)(_\w+)?|[hv]{2}_phase",
+    COHERENCE: r"coh(erence)?(?!_tomography)(_\w+)?|[hv]{2}_coh(erence)?",
 }
 _AUXILIARY_UNITS = {"an angle": r"deg(rees?)?", "radar phase": r"(abs_)?phase|rad(ians?)?", COHERENCE: "coherence"}
 _PRODUCT_EXTRAS = r"area|rgb|number_of_looks|rtc_anf_\w+|corr|conncomp|(los|vert)_disp|lv_(theta|phi)|inc_map_ell"
@@ -98,13 +97,13 @@ def filtered_before(source: "Source", layer: Layer) -> str | None:
 
 def polarisation_of(path: str) -> str | None:
     """VV, VH, HH or HV, if the file's name holds just one of them."""
-    found = {word.upper() for word in _POLARISATION.findall(_stem(path))}
+    found = {word.upper() for word in POLARISATION.findall(_stem(path))}
     return found.pop() if len(found) == 1 else None
 
 
 def without_polarisation(path: str) -> str:
     """What the files of one date's polarisations have in common."""
-    return re.sub(r"-00\d(?=\.tiff$)", "", _POLARISATION.sub("", path))  # Sentinel-1 also numbers them.
+    return re.sub(r"-00\d(?=\.tiff$)", "", POLARISATION.sub("", path))  # Sentinel-1 also numbers them.
 
 
 def is_complex_part(source: "Source", layer: Layer) -> bool:
@@ -133,9 +132,9 @@ def auxiliary_file(path: str) -> tuple[str, str] | None:
         return "a tie-point grid", ""
     if snap.is_in_product(path):
         band = snap.band_of_file(path)
-        kind = (band and band.role) or auxiliary_band(stem, band.unit if band else None)
-        return (kind, "") if kind else None
-    kinds = {**_AUXILIARY, "a product's extra layer": _PRODUCT_EXTRAS} if is_known_product(path) else _AUXILIARY
+        if kind := (band and band.role) or auxiliary_band(stem, band.unit if band else None):
+            return kind, ""
+    kinds = {**_AUXILIARY, "a product's extra layer": _PRODUCT_EXTRAS} if _is_named_by_agency(stem) else _AUXILIARY
     for kind, pattern in kinds.items():
         if suffix := re.search(f"(^|[_.-])({pattern})$", stem, re.IGNORECASE):
             return kind, stem[: suffix.start()]
@@ -144,14 +143,17 @@ def auxiliary_file(path: str) -> tuple[str, str] | None:
 
 def is_known_product(path: str) -> bool:
     """Whether the name follows a convention that leaves no doubt about its suffix."""
-    stem = _stem(path)
-    return bool(_HYP3.search(stem) or _HYP3_INSAR.search(stem) or _OPERA.match(stem) or snap.is_in_product(path))
+    return _is_named_by_agency(_stem(path)) or snap.is_in_product(path)
 
 
 def is_browse_picture(path: str) -> bool:
     """Whether it is named as a product's small picture, stretched for the eye."""
     is_picture = path.lower().endswith(PICTURES)
-    return bool(_BROWSE.search(_stem(path)) or (is_picture and is_known_product(path)))
+    return bool(_BROWSE.search(_stem(path)) or (is_picture and _is_named_by_agency(_stem(path))))
+
+
+def _is_named_by_agency(stem: str) -> bool:
+    return bool(_HYP3.search(stem) or _HYP3_INSAR.search(stem) or _OPERA.match(stem))
 
 
 def _is_sentinel(source: "Source") -> bool:
