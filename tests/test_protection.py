@@ -52,13 +52,14 @@ def contents():
         "synth a.vrt -o b.tif --clean-out a.tif --overwrite",
         "match a.vrt @8,8,9,9 --score-map a.tif --overwrite",
         "match a.tif @8,8,9,9 --score-map later/../a.tif --overwrite",
-        "match envi.img @8,8,9,9 -o envi.hdr --overwrite",
+        "match envi.img @8,8,9,9 -o header.txt --overwrite",
         "evaluate a.tif --noisy envi.img -o envi.hdr",
         "evaluate a.tif --noisy envi.img -o later/../envi.hdr",
     ],
 )
 def test_no_output_replaces_a_file_that_an_input_is_made_of(gambid, command):
     os.link("a.tif", "linked.tif")
+    os.link("envi.hdr", "header.txt")
     save(Path("b.preview.png"), (speckled() * 500).astype(np.uint8), driver="PNG")
     Path("shown.vrt").write_text(VRT.format(1, "b.preview.png"))
     Path("raw.bin").write_bytes(b'{"' + speckled().tobytes()[2:])
