@@ -69,8 +69,8 @@ def slanting_burst(scratch: Path) -> Path:
 
 def dates(scratch: Path, side: int, count: int) -> Path:
     """One ground under fresh speckle each date."""
-    from gambid_cli.rasters.options import WriteOptions
-    from gambid_cli.rasters.sink import write_raster
+    from gambid_cli.formats.options import WriteOptions
+    from gambid_cli.formats.sink import write_raster
     from gambid_cli.simulate.scenes import scene
 
     folder = scratch / f"dates_{side}_{count}"

@@ -6,7 +6,7 @@ import numpy as np
 
 import gambid_cli
 from gambid_cli.methods.table import METHODS
-from gambid_cli.metrics.tables import format_rows
+from gambid_cli.report.tables import format_rows
 from gambid_cli.simulate.scenes import scene
 from gambid_cli.simulate.simulation import speckle
 

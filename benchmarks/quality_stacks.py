@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from gambid_cli import denoise, synthesize
-from gambid_cli.metrics.tables import format_rows
+from gambid_cli.report.tables import format_rows
 from gambid_cli.simulate.scenes import scene
 from tests.polarimetry import entropy_and_alpha, scattering_classes
 

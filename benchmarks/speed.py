@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.timing import Comparison, best_times
-from gambid_cli.metrics.tables import format_rows
+from gambid_cli.report.tables import format_rows
 
 GROUPS = ("engine", "rivals", "batches", "stacks", "matching", "metrics")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.timing import GAMBID, SIDE, UNCOMPRESSED, command, denoise, seconds_of, speckled_scene
 from gambid_cli.methods.table import METHODS
-from gambid_cli.metrics.tables import format_rows
+from gambid_cli.report.tables import format_rows
 
 SHAPES = {"chip": (300, 200), "tile": (1500, 2100), "scene": (7000, 9000)}
 LONGEST_SECONDS = 25

@@ -14,9 +14,9 @@ from skimage import data
 
 import gambid_cli
 from benchmarks.timing import LOOKS, best_times, orfeo, speckled_scene
+from gambid_cli.formats.sink import write_raster
 from gambid_cli.methods.table import METHODS
-from gambid_cli.metrics.tables import format_rows
-from gambid_cli.rasters.sink import write_raster
+from gambid_cli.report.tables import format_rows
 
 PHOTOGRAPHS = ("camera", "coins", "moon", "immunohistochemistry")
 """None of them is among those that the network and the engine's constants were fitted on."""

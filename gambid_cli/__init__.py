@@ -21,25 +21,15 @@ __all__ = [
     "synthesize",
 ]
 
-_HOMES = {
-    "denoise": "batch.array_api",
-    "estimate_noise": "batch.array_noise",
-    "synthesize": "batch.array_noise",
-    "match": "batch.array_match",
-    "evaluate": "batch.array_scores",
-}
 
 if TYPE_CHECKING:
-    from gambid_cli.batch.array_api import denoise
-    from gambid_cli.batch.array_match import match
-    from gambid_cli.batch.array_noise import estimate_noise, synthesize
-    from gambid_cli.batch.array_scores import evaluate
+    from gambid_cli.api import denoise, estimate_noise, evaluate, match, synthesize
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return getattr(import_module(f"{__name__}.api"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -12,7 +12,7 @@ settings.register_profile("gambid", derandomize=True, deadline=None, max_example
 settings.load_profile("gambid")
 
 # Whichever test came first would get the notice of compiling among its messages.
-logging.getLogger("gambid_cli.jit").disabled = True
+logging.getLogger("gambid_cli.core.jit").disabled = True
 
 ROOT = Path(__file__).resolve().parents[1]
 

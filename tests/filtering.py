@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gambid_cli.batch.tiles import grid, with_halo
+from gambid_cli.core.halo import read_mirrored
+from gambid_cli.core.window import cover
 from gambid_cli.methods.base import Band
 from gambid_cli.methods.table import METHODS
 
@@ -16,13 +17,13 @@ def band_of(image, noise):
 def run_tiles(tile_filter, image, tile_shape=None):
     image = np.float32(image)
     result = np.empty_like(image)
-    for tile in grid(image.shape, tile_shape or image.shape):
-        padded = with_halo(lambda part: image[part.rows, part.cols], tile, tile_filter.halo, image.shape)
+    for tile in cover(image.shape, *(tile_shape or image.shape)):
+        padded = read_mirrored(lambda part: image[part.slices], tile.grown(tile_filter.halo), image.shape)
         before = padded.copy()
         interior = tile_filter.run(padded, tile.origin)
         assert (interior.shape, interior.dtype) == ((tile.height, tile.width), np.float32)
         assert np.array_equal(padded, before, equal_nan=True), "the method changed its input"
-        result[tile.rows, tile.cols] = interior
+        result[tile.slices] = interior
     return np.where(np.isnan(image), np.nan, result)
 
 

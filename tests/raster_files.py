@@ -8,12 +8,14 @@ import rasterio
 import tifffile
 from affine import Affine
 
-from gambid_cli.batch.inspection import inspect
+from gambid_cli.core.window import cover
+from gambid_cli.formats.options import ReadOptions, WriteOptions
+from gambid_cli.formats.sink import create_like
+from gambid_cli.formats.table import open_image
 from gambid_cli.noise.options import NoiseOptions
-from gambid_cli.rasters.gdal import cover
-from gambid_cli.rasters.options import ReadOptions, WriteOptions
-from gambid_cli.rasters.sink import create_like
-from gambid_cli.rasters.source import open_raster
+from gambid_cli.pipeline.inspection import Inspector
+from gambid_cli.pipeline.plan import make_plan
+from gambid_cli.pipeline.settings import Settings
 
 UTM = {"crs": "EPSG:32631", "transform": Affine(10, 0, 500000, 0, -10, 4000000)}
 
@@ -48,19 +50,19 @@ def load(path, masked=False):
 
 
 def inspected(path, noise=None, **read):
-    with open_raster(path, ReadOptions(**read)) as source:
-        return inspect(source, noise or NoiseOptions())
+    with open_image(path, ReadOptions(**read)) as source:
+        return Inspector(source, noise or NoiseOptions()).inspect()
 
 
-def rewrite(path, target=None, change=lambda pixels: pixels, read=None, noise=None, tile=48, **write):
+def rewrite(path, target=None, change=lambda pixels: pixels, read=None, noise=None, tile=48, unit=None, **write):
     """Read to linear values, apply `change` to each tile, and write."""
     target = target or path.with_name(f"out{path.suffix}")
-    with open_raster(path, ReadOptions(**read or {})) as source:
-        found = inspect(source, noise or NoiseOptions())
-        with create_like(source, target, [layer.reading for layer in found], WriteOptions(**write)) as sink:
+    with open_image(path, ReadOptions(**read or {})) as source:
+        found = make_plan([source], Settings(noise=noise or NoiseOptions(), out_unit=unit)).layers[0]
+        with create_like(source, target, found, WriteOptions(**write)) as sink:
             for layer in found:
                 for window in () if layer.copied else cover(layer.shape, tile, tile):
-                    sink.write(layer.layer, window, change(layer.read(window)))
+                    sink.write(layer.layer, window, change(layer.read(source, window)))
     return target
 
 

@@ -4,9 +4,9 @@ import re
 import numpy as np
 import pytest
 
-from gambid_cli.batch.documents import load_yaml
+from gambid_cli.commands.documents import load_yaml
 from gambid_cli.errors import UsageError
-from gambid_cli.rasters.source import read_tags
+from gambid_cli.formats.table import read_tags
 from tests.batch_files import scenes
 from tests.conftest import ROOT
 from tests.raster_files import load, make_safe, save, speckled

@@ -13,8 +13,8 @@ from rasterio.control import GroundControlPoint
 
 import gambid_cli
 from gambid_cli.commands.main import COMMANDS, cli
+from gambid_cli.formats.table import read_tags
 from gambid_cli.methods.table import METHODS
-from gambid_cli.rasters.source import read_tags
 from tests.batch_files import QUICK, everything_in, lines_of, scenes
 from tests.raster_files import load, save, speckled
 
@@ -179,7 +179,7 @@ def test_files_side_by_side_equal_files_one_by_one(gambid, tmp_path, monkeypatch
         ("a/x.tif -o out/ --crop 0,0,5", "ROW,COL,HEIGHT,WIDTH"),
         ("a/x.tif -o out/ --memory 1M", "at least 256M"),
         ("a/x.tif -o out/ --report a/x.tif", "not a report"),
-        ("a/x.tif -o out.tif --report out.tif", "also an output"),
+        ("a/x.tif -o out --report out", "also an output"),
         ("a/x.tif -o out.tif --co COMPRES=NONE", "COMPRES"),
         ("a/x.tif -o out/ --lokos 2", "--looks"),
         ("a/x.tif", "--output"),

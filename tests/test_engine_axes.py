@@ -5,13 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
-from gambid_cli.batch.groups import STACK_NEIGHBOURS, VOLUME_NEIGHBOURS, nearest
-from gambid_cli.batch.tiles import grid, with_halo
+from gambid_cli.core.halo import read_mirrored
+from gambid_cli.core.window import cover
 from gambid_cli.methods.gambid.engine import gambid_joint
 from gambid_cli.methods.gambid.polarimetry import DIAGONALS, gambid_matrices
 from gambid_cli.methods.gambid.stack import gambid_stack
 from gambid_cli.methods.table import METHODS
 from gambid_cli.noise.laws import Variance
+from gambid_cli.pipeline.groups import STACK_NEIGHBOURS, VOLUME_NEIGHBOURS, nearest
 from gambid_cli.simulate.scenes import scene
 from gambid_cli.simulate.simulation import speckle
 from tests.filtering import band_of, filtered, with_holes
@@ -23,8 +24,8 @@ TUNING = METHODS["gambid"].tuning
 def run(tile_filter, images, tile_shape=None):
     shape = images.shape[-2:]
     parts = {}
-    for tile in grid(shape, tile_shape or shape):
-        padded = with_halo(lambda part: np.float32(images[..., part.rows, part.cols]), tile, tile_filter.halo, shape)
+    for tile in cover(shape, *(tile_shape or shape)):
+        padded = read_mirrored(lambda part: np.float32(images[..., *part.slices]), tile.grown(tile_filter.halo), shape)
         parts.setdefault(tile.row, []).append(tile_filter.run(padded, tile.origin))
     return np.block(list(parts.values()))
 
@@ -34,10 +35,8 @@ def speckled(cleans, looks, correlation=0.0):
 
 
 def stacked(dates, noise, neighbours=STACK_NEIGHBOURS, tile_shape=None):
-    lenders = {date: nearest(date, len(dates), neighbours) for date in range(len(dates))}
-    return run(gambid_stack([band_of(dates[0], noise)], len(dates), lenders, **TUNING), dates[:, None], tile_shape)[
-        :, 0
-    ]
+    nearby = {date: nearest(date, len(dates), neighbours) for date in range(len(dates))}
+    return run(gambid_stack([band_of(dates[0], noise)], len(dates), nearby, **TUNING), dates[:, None], tile_shape)[:, 0]
 
 
 def error_db(estimate, clean):

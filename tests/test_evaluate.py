@@ -16,7 +16,8 @@ from rasterio import Affine
 from scipy.ndimage import uniform_filter
 
 from gambid_cli import evaluate
-from gambid_cli.metrics.report import COLUMNS, SCORES
+from gambid_cli.metrics.names import SCORES
+from gambid_cli.report.scores import COLUMNS
 from gambid_cli.simulate.scenes import scene
 from gambid_cli.simulate.simulation import speckle
 from tests.conftest import ROOT

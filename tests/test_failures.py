@@ -17,8 +17,8 @@ import numpy as np
 import pytest
 
 from gambid_cli.batch import denoising
-from gambid_cli.batch.progress import COMPILING
 from gambid_cli.commands.main import cli
+from gambid_cli.commands.progress import COMPILING
 from tests.batch_files import GAMBID, QUICK, everything_in, has_draft, lines_of, scenes, wait_until
 from tests.conftest import ROOT
 from tests.raster_files import load, save, speckled
@@ -83,8 +83,10 @@ def test_twenty_kills_at_random_moments_leave_no_false_output_and_no_stray_file(
 
 def hang_after(monkeypatch, files):
     """Each process finishes so many files, and then sits in the middle of the next."""
-    seal, count = denoising.seal, iter(range(100))
-    monkeypatch.setattr(denoising, "seal", lambda *args: seal(*args) if next(count) < files else time.sleep(600))
+    add_checksums, count = denoising.add_checksums, iter(range(100))
+    monkeypatch.setattr(
+        denoising, "add_checksums", lambda *args: add_checksums(*args) if next(count) < files else time.sleep(600)
+    )
 
 
 @pytest.mark.parametrize("files", [0, 1], ids=["in the first file", "in worker processes"])
@@ -102,9 +104,9 @@ def test_a_signal_ends_the_run_cleanly_and_the_report_is_already_there(batch, tm
 
 def test_a_second_run_leaves_a_live_runs_draft_alone(batch, tmp_path, monkeypatch):
     words, check = batch
-    seal, may_go_on = denoising.seal, tmp_path / "go"
+    add_checksums, may_go_on = denoising.add_checksums, tmp_path / "go"
     with monkeypatch.context() as patch:
-        patch.setattr(denoising, "seal", lambda *args: (wait_until(may_go_on.exists), seal(*args)))
+        patch.setattr(denoising, "add_checksums", lambda *args: (wait_until(may_go_on.exists), add_checksums(*args)))
         first = Run(*words)
     try:
         wait_until(lambda: any((tmp_path / "out").glob(".*/*.tif")))
@@ -124,8 +126,10 @@ def test_runs_that_race_all_succeed(batch):
 
 def test_a_file_that_crashes_its_process_fails_alone(batch, tmp_path, monkeypatch):
     words, check = batch
-    seal = denoising.seal
-    monkeypatch.setattr(denoising, "seal", lambda path, *args: os._exit(9) if "05" in path.name else seal(path, *args))
+    add_checksums = denoising.add_checksums
+    monkeypatch.setattr(
+        denoising, "add_checksums", lambda path, *args: os._exit(9) if "05" in path.name else add_checksums(path, *args)
+    )
     code, errors = Run(*words).finish()
     assert code == 1 and "scene05.tif" in errors and len(errors.splitlines()) == 1
     assert set(everything_in(tmp_path / "truth")) ^ set(everything_in(tmp_path / "out")) == {"scene05.tif"}

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gambid_cli.rasters.source import read_tags
+from gambid_cli.formats.table import read_tags
 from tests.batch_files import lines_of
 from tests.conftest import ROOT
 

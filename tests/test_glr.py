@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from skimage import data, transform
 
 from benchmarks.poster import detection
+from gambid_cli import denoise
 from gambid_cli.errors import InputError, UsageError
 from gambid_cli.matching import CRITERIA
 from gambid_cli.matching.dictionary import MOST_ATOMS, epitome, epitome_patches, k_means, patches_of
@@ -110,7 +111,7 @@ def test_a_dictionary_of_the_scenes_own_kind_beats_the_dead_leaves(gambid, tmp_p
 )
 def test_an_unusable_dictionary_is_refused(tuning, error, message):
     with pytest.raises(error, match=message):
-        filtered("glr", np.ones((16, 16)), Variance(1.0), **tuning)
+        denoise(np.eye(16) + 1, method="glr", looks=1, **tuning)
 
 
 def test_the_posters_ranking_holds_for_distinct_atoms_and_reverses_for_all():

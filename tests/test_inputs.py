@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import RegularGridInterpolator
 
 from gambid_cli.batch.inputs import find_inputs, identify, pair_outputs
+from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.rasters.options import Window
-from gambid_cli.rasters.source import read_tags
+from gambid_cli.formats.table import read_tags
 from tests.raster_files import COUNTS, LINES, MEASUREMENTS, PIXELS, TABLE, inspected, load, make_safe, rewrite
 
 

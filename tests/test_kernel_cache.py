@@ -7,7 +7,7 @@ import pytest
 KERNEL = """
 import sys
 from numba.core.caching import IndexDataCacheFile
-from gambid_cli.jit import kernel
+from gambid_cli.core.jit import kernel
 
 def no_room(*args):
     raise OSError(28, "No space left on device")

@@ -1,20 +1,71 @@
-"""Imports point one way, and the manual's links lead somewhere."""
+"""Imports keep to an allow-list, and the manual's links lead somewhere."""
 
+import ast
 import re
+import sys
 
 import pytest
 
 from tests.conftest import ROOT
 
-LAYERS = ["commands", "batch", "rasters", "methods", "matching", "metrics", "simulate", "noise", "core"]
+PACKAGE = ROOT / "gambid_cli"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
+EVERYWHERE = "errors urls version numpy"
+# What each package or top module may import, apart from itself and the standard library.
+ALLOWED = {
+    "errors": "",
+    "urls": "",
+    "version": "",
+    "core": "numba llvmlite",
+    "noise": "core",
+    "simulate": "core noise scipy",
+    "metrics": "core scipy",
+    "matching": "core noise simulate scipy",
+    "methods": "core noise matching numba llvmlite scipy onnxruntime",
+    "pipeline": "core noise simulate metrics matching methods psutil",
+    "formats": "core pipeline.layer_plan rasterio affine tifffile filelock",
+    "report": "core metrics matching formats.grid PIL imageio",
+    "batch": "core noise simulate metrics matching methods pipeline formats report distributed",
+    "api": "core noise metrics matching methods pipeline batch.templates",  # The last for a dictionary's path.
+    "commands": "core noise simulate metrics matching methods pipeline formats report batch click yaml tqdm",
+    "__init__": "api",
+    "__main__": "commands",
+}
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_layer_imports_only_those_below_it(layer):
-    source = "".join(path.read_text() for path in (ROOT / "gambid_cli" / layer).rglob("*.py"))
-    imported = set(re.findall(r"(?:from|import) gambid_cli\.(\w+)", source))
-    assert layer in imported and not imported & set(LAYERS[: LAYERS.index(layer)])
+
+def imports_of(path):
+    """Dotted names, without the package's own. Those inside functions count too."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            yield from ((prefix + alias.name).removeprefix("gambid_cli.") for alias in node.names)
+
+
+def part_of(path):
+    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
+def test_every_part_of_the_package_has_an_allow_list():
+    assert {part_of(path) for path in PACKAGE.rglob("*.py")} == set(ALLOWED)
+
+
+@pytest.mark.parametrize("part", ALLOWED)
+def test_a_part_imports_only_what_it_is_allowed(part):
+    allowed = tuple(f"{name}." for name in (part, *sys.stdlib_module_names, *f"{ALLOWED[part]} {EVERYWHERE}".split()))
+    paths = [path for path in PACKAGE.rglob("*.py") if part_of(path) == part]
+    assert not [(path.name, name) for path in paths for name in imports_of(path) if not f"{name}.".startswith(allowed)]
+
+
+def test_the_pipeline_knows_no_path():
+    paths = [path for path in (PACKAGE / "pipeline").glob("*.py") if path.name != "limits.py"]  # That reads /proc.
+    assert not [name for path in paths for name in imports_of(path) if name.split(".")[0] in ("os", "pathlib")]
+
+
+def test_only_measure_reaches_the_estimator():
+    outside = [path for path in PACKAGE.rglob("*.py") if part_of(path) != "noise"]
+    used = {name.split(".")[1] for path in outside for name in imports_of(path) if name.startswith("noise.")}
+    assert used <= {"measure", "model", "options", "laws", "stabilise", "gamma_moments", "sampling"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

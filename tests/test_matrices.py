@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import uniform_filter
 
 import gambid_cli
-from gambid_cli.rasters.matrices import RECORD, element_names
+from gambid_cli.formats.matrix.names import RECORD, element_names
 from tests.batch_files import everything_in
 from tests.polarimetry import entropy_and_alpha, matrices_of, scattering_classes, two_classes
 from tests.raster_files import UTM, load, save

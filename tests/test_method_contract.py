@@ -3,14 +3,15 @@
 import inspect
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from gambid_cli.core.window import GRID
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.methods.base import GRID
 from gambid_cli.methods.table import METHODS
 from gambid_cli.noise.laws import Variance
 from tests.filtering import band_of, fields, run_tiles, with_holes, with_noise
@@ -38,7 +39,9 @@ def name(request):
 
 
 def prepared(name, image, noise):
-    return METHODS[name].prepare(band_of(image, noise), QUICKER.get(name, {}))
+    band = band_of(image, noise)
+    band = band if METHODS[name].uses_sample else replace(band, sample=None)  # Using it unasked then fails.
+    return METHODS[name].prepare(band, QUICKER.get(name, {}))
 
 
 def denoised(name, image, noise=SPECKLE):

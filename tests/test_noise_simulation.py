@@ -9,7 +9,7 @@ from scipy import ndimage, stats
 
 from gambid_cli import InputError, UsageError, synthesize
 from gambid_cli.core.window import Window
-from gambid_cli.noise.options import LEVELS, SCENES
+from gambid_cli.simulate import LEVELS, SCENES
 from gambid_cli.simulate.scenes import render, scene
 from gambid_cli.simulate.simulation import Simulation, add_noise, noisy_window, speckle
 

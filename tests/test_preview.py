@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from gambid_cli.batch.preview import Preview
-from gambid_cli.metrics.pictures import SIDE, Stretch, View, residual_picture
+from gambid_cli.report.pictures import SIDE, Stretch, View, residual_picture
+from gambid_cli.report.preview import Preview
 
 
 @given(st.integers(0, 12), st.integers(1, 7), st.integers(1, 15))

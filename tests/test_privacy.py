@@ -9,7 +9,7 @@ import pytest
 import rasterio
 from rasterio.env import get_gdal_config
 
-from gambid_cli.rasters.source import open_raster
+from gambid_cli.formats.table import open_image
 from tests.batch_files import GAMBID, QUICK, everything_in
 from tests.raster_files import UTM, save, speckled
 
@@ -143,10 +143,10 @@ def state():
     return get_gdal_config("GDAL_CACHEMAX"), list(warnings.filters), tifffile.logger().disabled
 before = state()
 import gambid_cli
-from gambid_cli.rasters.source import open_raster
+from gambid_cli.formats.table import open_image
 gambid_cli.denoise(numpy.random.default_rng(0).gamma(4, 1, (64, 64)), method="lee")
 tifffile.imwrite("pages.tif", numpy.ones((2, 8, 8), "f4"))
-with open_raster("pages.tif"):
+with open_image("pages.tif"):
     pass
 assert state() == before, state()
 """
@@ -157,7 +157,7 @@ assert state() == before, state()
 def test_the_users_gdal_settings_stand(tmp_path, monkeypatch):
     scene = save(tmp_path / "a.tif", speckled())
     monkeypatch.setenv("GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR")
-    with rasterio.Env(GDAL_CACHEMAX=500 << 20), open_raster(scene):
+    with rasterio.Env(GDAL_CACHEMAX=500 << 20), open_image(scene):
         assert get_gdal_config("GDAL_DISABLE_READDIR_ON_OPEN") == "EMPTY_DIR"
         assert get_gdal_config("GDAL_CACHEMAX") == 500 << 20
 

@@ -6,10 +6,10 @@ import rasterio
 import tifffile
 from numpy.testing import assert_array_equal
 
+from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError
+from gambid_cli.formats.table import read_tags
 from gambid_cli.noise.options import NoiseOptions
-from gambid_cli.rasters.options import Window
-from gambid_cli.rasters.source import read_tags
 from tests.raster_files import halve, inspected, rewrite, speckled
 
 AS_STORED = NoiseOptions("gaussian", sigma=1.0)

@@ -13,15 +13,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 
-from gambid_cli.batch.inspection import inspect
+from gambid_cli.core.fill import find_fill
+from gambid_cli.core.window import Window, cover
 from gambid_cli.errors import InputError
+from gambid_cli.formats.grid import Grid
+from gambid_cli.formats.options import ReadOptions
+from gambid_cli.formats.table import open_image
 from gambid_cli.noise.options import NoiseOptions
-from gambid_cli.rasters.fill import find_fill
-from gambid_cli.rasters.gdal import cover
-from gambid_cli.rasters.grid import Grid
-from gambid_cli.rasters.options import ReadOptions, Window
-from gambid_cli.rasters.reading import Reading
-from gambid_cli.rasters.source import open_raster
+from gambid_cli.pipeline.inspection import Inspector
+from gambid_cli.pipeline.layer_plan import LayerPlan
 from tests.naive import fill as naive
 from tests.raster_files import UTM, inspected, save, speckled
 
@@ -30,8 +30,8 @@ IN_UNIT = {"intensity": lambda power: power, "amplitude": np.sqrt, "db": lambda 
 
 
 def linear(path, **read):
-    with open_raster(path, ReadOptions(**read)) as source:
-        return inspect(source)[0].read()
+    with open_image(path, ReadOptions(**read)) as source:
+        return Inspector(source).inspect()[0].read(source)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_nodata_is_compared_in_the_type_of_the_file(tmp_path, tag, value):
 
 def test_threads_read_the_same_pixels(tmp_path):
     pixels = speckled((256, 256))
-    with open_raster(save(tmp_path / "a.tif", pixels, compress="deflate")) as source, ThreadPoolExecutor(4) as pool:
+    with open_image(save(tmp_path / "a.tif", pixels, compress="deflate")) as source, ThreadPoolExecutor(4) as pool:
         windows = list(cover(source.shape, 16, 16))
         for (row, col, _, _), tile in zip(windows, pool.map(source.read, source.layers * 256, windows), strict=True):
             assert_array_equal(tile, pixels[row : row + 16, col : col + 16])
@@ -110,8 +110,8 @@ def test_the_flag_beats_every_label(tmp_path):
 
 def test_a_magnitude_law_is_given_magnitudes_and_not_their_squares(tmp_path):
     amplitude = np.sqrt(speckled(looks=1))
-    with open_raster(save(tmp_path / "a_amp.tif", amplitude)) as source:
-        assert_array_equal(inspect(source, NoiseOptions("rayleigh"))[0].read(), amplitude)
+    with open_image(save(tmp_path / "a_amp.tif", amplitude)) as source:
+        assert_array_equal(Inspector(source, NoiseOptions("rayleigh")).inspect()[0].read(source), amplitude)
 
 
 @pytest.mark.parametrize("name", [HYP3.format("gpufed"), "scene_Cal_Spk_TC.tif"])
@@ -145,16 +145,16 @@ def ragged_zeros(shape, seed):
 @given(st.tuples(st.integers(1, 90), st.integers(1, 90)), st.integers(0, 999))
 def test_fill_agrees_with_plain_morphology(shape, seed):
     zeros = ragged_zeros(shape, seed)
-    assert_array_equal(find_fill(zeros), naive.fill(zeros))
+    assert_array_equal(find_fill(np.float32(~zeros)), naive.fill(zeros))
 
 
 @pytest.mark.parametrize(("seed", "tile"), [(0, 16), (1, 48), (2, 100), (3, 33), (4, 64)])
 def test_fill_does_not_depend_on_the_tile(tmp_path, seed, tile):
     zeros = ragged_zeros((200, 260), seed)
-    with open_raster(save(tmp_path / "a.tif", (~zeros).astype(np.uint8))) as source:
-        reading, fill = Reading(source, source.layers[0], has_fill=True), naive.fill(zeros)
+    with open_image(save(tmp_path / "a.tif", (~zeros).astype(np.uint8))) as source:
+        plan, fill = LayerPlan(source.layers[0], source.shape, has_fill=True), naive.fill(zeros)
         for window in cover(source.shape, tile, tile):
-            assert_array_equal(np.isnan(reading.read(window)), fill[window.row :, window.col :][:tile, :tile])
+            assert_array_equal(np.isnan(plan.read(source, window)), fill[window.row :, window.col :][:tile, :tile])
 
 
 def test_zeros_are_data_under_photon_noise_or_another_nodata_value(tmp_path):
@@ -169,7 +169,7 @@ def test_zeros_are_data_under_photon_noise_or_another_nodata_value(tmp_path):
 def test_a_grey_palette_gives_its_greys(tmp_path):
     indices = np.arange(256, dtype=np.uint8).reshape(16, 16)
     path = save(tmp_path / "a.tif", indices, palette={index: (255 - index,) * 3 for index in range(256)})
-    with open_raster(path) as source:
+    with open_image(path) as source:
         assert_array_equal(source.read(source.layers[0]), 255 - indices)
 
 

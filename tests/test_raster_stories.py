@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
 
 from gambid_cli.batch.inputs import find_inputs
-from gambid_cli.rasters.source import open_raster, read_tags
+from gambid_cli.formats.table import open_image, read_tags
 from tests.raster_files import UTM, inspected, load, make_safe, save, speckled
 
 SHAPE = (192, 192)
@@ -134,7 +134,7 @@ def test_every_awkward_real_file_keeps_its_grid_and_its_gaps(denoise, real_data)
         if item.name.name in ("palette.tif", "fullsize_grd_blank.tif"):
             continue
         result = denoise(item.path, "--method", "boxcar", name=item.name.name)
-        with open_raster(item.path) as before, open_raster(result) as after:
+        with open_image(item.path) as before, open_image(result) as after:
             assert (after.layers, after.grid.difference(before.grid)) == (before.layers, None), item.name
             for layer in before.layers:
                 assert_array_equal(np.isnan(after.read(layer)), np.isnan(before.read(layer)), str(item.name))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import rasterio
@@ -8,14 +10,15 @@ from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 from rasterio.rpc import RPC
 
-from gambid_cli.batch.inspection import inspect
+from gambid_cli.core.window import Window
 from gambid_cli.errors import GambidError, InputError
+from gambid_cli.formats.encoding import cast
+from gambid_cli.formats.grid import Grid
+from gambid_cli.formats.options import DTYPES
+from gambid_cli.formats.sink import create_like, write_raster
+from gambid_cli.formats.table import open_image, read_tags
 from gambid_cli.noise.options import NoiseOptions
-from gambid_cli.rasters.encoding import cast
-from gambid_cli.rasters.grid import Grid
-from gambid_cli.rasters.options import DTYPES, Window, WriteOptions
-from gambid_cli.rasters.sink import create_like, write_raster
-from gambid_cli.rasters.source import open_raster, read_tags
+from gambid_cli.pipeline.inspection import Inspector
 from tests.raster_files import UTM, halve, inspected, load, rewrite, save, speckled
 
 POWER = {"unit": "intensity"}
@@ -161,10 +164,10 @@ def test_scaled_integers_come_out_as_values_or_are_scaled_back(tmp_path):
 def test_power_that_is_not_above_zero_gets_a_counted_floor_in_db(tmp_path):
     pixels = speckled()
     pixels[4, 4], pixels[9, 9] = 0, -1e-3
-    with open_raster(save(tmp_path / "a_power.tif", pixels)) as source:
-        (found,) = inspect(source)
-        with create_like(source, tmp_path / "b.tif", [found.reading], WriteOptions("db")) as sink:
-            sink.write(found.layer, Window(0, 0, 96, 128), found.read())
+    with open_image(save(tmp_path / "a_power.tif", pixels)) as source:
+        (found,) = Inspector(source).inspect()
+        with create_like(source, tmp_path / "b.tif", [replace(found, asked_unit="db")]) as sink:
+            sink.write(found.layer, Window(0, 0, 96, 128), found.read(source))
     assert sink.floored[found.layer] == 2
     assert load(tmp_path / "b.tif")[[4, 9], [4, 9]] == pytest.approx(10 * np.log10(np.median(pixels)) - 50, abs=0.2)
 
@@ -264,10 +267,10 @@ def test_a_new_raster_is_labelled_and_marks_its_gaps(tmp_path):
 
 
 def test_a_result_with_a_tile_missing_is_never_published(tmp_path):
-    with open_raster(save(tmp_path / "a.tif", speckled())) as source:
-        (found,) = inspect(source)
-        with pytest.raises(RuntimeError), create_like(source, tmp_path / "b.tif", [found.reading]) as sink:
-            sink.write(found.layer, Window(0, 0, 48, 128), found.read(Window(0, 0, 48, 128)))
+    with open_image(save(tmp_path / "a.tif", speckled())) as source:
+        (found,) = Inspector(source).inspect()
+        with pytest.raises(RuntimeError), create_like(source, tmp_path / "b.tif", [found]) as sink:
+            sink.write(found.layer, Window(0, 0, 48, 128), found.read(source, Window(0, 0, 48, 128)))
     assert not (tmp_path / "b.tif").exists()
 
 

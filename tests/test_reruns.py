@@ -9,7 +9,7 @@ import pytest
 import rasterio
 
 from gambid_cli.batch import denoising
-from gambid_cli.batch.seal import is_intact
+from gambid_cli.batch.integrity import is_intact
 from tests.batch_files import QUICK, everything_in, lines_of, scenes
 from tests.raster_files import load, save, speckled
 
@@ -127,8 +127,10 @@ def test_a_trial_does_not_replace_the_whole_scene(run, trial):
 
 
 def test_a_file_that_appears_during_the_run_is_kept(run, tmp_path, monkeypatch):
-    seal = denoising.seal
-    monkeypatch.setattr(denoising, "seal", lambda *args: ((tmp_path / "out.tif").write_text("mine"), seal(*args)))
+    add_checksums = denoising.add_checksums
+    monkeypatch.setattr(
+        denoising, "add_checksums", lambda *args: ((tmp_path / "out.tif").write_text("mine"), add_checksums(*args))
+    )
     assert status(run()) == (1, "failed")
     assert (tmp_path / "out.tif").read_text() == "mine"
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from skimage import data
 
 from gambid_cli import InputError, UsageError, match
+from gambid_cli.core.window import Window
 from gambid_cli.matching import CRITERIA, criteria
 from gambid_cli.matching.domain import Domain
 from gambid_cli.matching.search import Search
@@ -28,7 +29,7 @@ def photograph(template, seed=0):
 
 def score_map(image, template, criterion, noise):
     search = Search([("a", template)], Domain(criterion, noise, 1.0), image.shape, inverted=False)
-    return search.tile(image, slice(0, image.shape[0]), slice(0, image.shape[1]), with_scores=True).scores
+    return search.tile(image, Window.whole(image.shape), with_scores=True).scores
 
 
 @pytest.mark.parametrize("template", [SHIP, RING, GRAIN], ids=["ship", "ring", "grain"])

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gambid_cli import simd
-from gambid_cli.jit import kernel
-from gambid_cli.simd import LANES, load, store
+from gambid_cli.core import simd
+from gambid_cli.core.jit import kernel
+from gambid_cli.core.simd import LANES, load, store
 
 
 def vectors(low, high):

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import uniform_filter
 
 import gambid_cli
-from gambid_cli.batch.groups import nearest
-from gambid_cli.rasters.source import open_raster
+from gambid_cli.formats.table import open_image
+from gambid_cli.pipeline.groups import nearest
 from gambid_cli.simulate.scenes import scene
 from gambid_cli.simulate.simulation import speckle
 from tests.batch_files import everything_in, lines_of
@@ -182,8 +182,9 @@ def test_many_bands_are_joint_in_parts():
 )
 def test_pages_line_up_by_their_recorded_axes(tmp_path, shape, options, first, count):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros((*shape, 16, 24), "uint16"), photometric="minisblack", **options)
-    with open_raster(tmp_path / "a.tif") as source:
-        assert (source.book.volumes[0], len(source.book.volumes)) == (first, count)
+    with open_image(tmp_path / "a.tif") as source:
+        pages = [[layer.page for layer in channels] for channels in source.volumes[0]]
+        assert (pages, len(source.volumes)) == (first, count)
 
 
 def test_a_volume_keeps_its_axes_and_each_channel_borrows_from_its_own_slices(gambid, tmp_path):
@@ -201,7 +202,7 @@ def test_a_volume_keeps_its_axes_and_each_channel_borrows_from_its_own_slices(ga
 
 
 @given(st.integers(1, 40), st.integers(1, 24), st.data())
-def test_lenders_are_the_nearest_dates(count, neighbours, data):
+def test_neighbours_are_the_nearest_dates(count, neighbours, data):
     date = data.draw(st.integers(0, count - 1))
     by_distance = sorted(range(count), key=lambda other: abs(other - date))
     assert nearest(date, count, neighbours) == sorted(by_distance[1 : neighbours + 1])

@@ -4,12 +4,12 @@ import sys
 import pytest
 
 from gambid_cli.errors import InputError
-from gambid_cli.rasters.staging import clear_leftovers, staged
+from gambid_cli.formats.staging import clear_leftovers, staged
 from tests.conftest import ROOT
 
 WRITER = """
 import sys
-from gambid_cli.rasters.staging import staged
+from gambid_cli.formats.staging import staged
 with staged(sys.argv[1]) as draft:
     draft.write_text("theirs")
     print(flush=True)

@@ -11,7 +11,7 @@ import rasterio
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gambid_cli import synthesize
-from gambid_cli.noise.options import SCENES
+from gambid_cli.simulate import SCENES
 from gambid_cli.simulate.scenes import scene
 from tests.conftest import ROOT
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gambid_cli.metrics.tables import format_rows
+from gambid_cli.report.tables import format_rows
 
 ROWS = [
     {"name": "lee_5x5.tif", "psnr": np.float32(21.5), "count": np.int64(3), "bias": -0.001},

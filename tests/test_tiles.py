@@ -6,15 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gambid_cli.batch import resources as resources_module
-from gambid_cli.batch.filtering import Planes
-from gambid_cli.batch.limits import allowed_cores, allowed_memory
-from gambid_cli.batch.pool import in_order
-from gambid_cli.batch.resources import MIB, PIPELINE_BYTES_PER_PIXEL, PROGRAM_BYTES, Resources
-from gambid_cli.batch.tiles import Tile, grid, interior, with_halo
+from gambid_cli.core.halo import interior, read_mirrored
+from gambid_cli.core.window import GRID, Window, cover
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.methods.base import GRID, TileFilter
+from gambid_cli.methods.base import TileFilter
 from gambid_cli.noise.model import Noise
+from gambid_cli.pipeline import resources as resources_module
+from gambid_cli.pipeline.group_filter import GroupFilter
+from gambid_cli.pipeline.limits import allowed_cores, allowed_memory
+from gambid_cli.pipeline.resources import MIB, PIPELINE_BYTES_PER_PIXEL, PROGRAM_BYTES, Resources
+from gambid_cli.pipeline.threads import in_order
 
 sides = st.integers(1, 40)
 GRD = (16685, 25788)
@@ -29,29 +30,34 @@ def mirrored(index, length):
 def test_a_halo_is_the_scene_mirrored_whatever_the_tile(shape, tile_shape, halo):
     scene = np.arange(2 * shape[0] * shape[1], dtype=np.float32).reshape(2, *shape)
     covered = np.zeros(shape, int)
-    for tile in grid(shape, tile_shape):
-        padded = with_halo(lambda part: scene[:, part.rows, part.cols], tile, halo, shape)
-        rows = mirrored(np.arange(tile.row - halo, tile.rows.stop + halo), shape[0])
-        cols = mirrored(np.arange(tile.col - halo, tile.cols.stop + halo), shape[1])
+    for tile in cover(shape, *tile_shape):
+        padded = read_mirrored(lambda part: scene[:, *part.slices], tile.grown(halo), shape)
+        rows = mirrored(np.arange(tile.row - halo, tile.bottom + halo), shape[0])
+        cols = mirrored(np.arange(tile.col - halo, tile.right + halo), shape[1])
         assert padded.flags.c_contiguous
         assert np.array_equal(padded, scene[:, rows][:, :, cols])
-        covered[tile.rows, tile.cols] += 1
+        covered[tile.slices] += 1
     assert (covered == 1).all()
 
 
-def planes_of(scene, run):
-    def read(part):
-        return scene[:, part.rows, part.cols]
+@given(st.tuples(sides, sides), st.builds(Window, st.integers(-90, 90), st.integers(-90, 90), sides, sides))
+def test_a_window_far_from_the_scene_is_a_mirror_image_too(shape, window):
+    scene = np.arange(shape[0] * shape[1], dtype=np.float32).reshape(shape)
+    rows, cols = (
+        mirrored(np.arange(part.start, part.stop), side) for part, side in zip(window.slices, shape, strict=True)
+    )
+    assert np.array_equal(read_mirrored(lambda part: scene[part.slices], window, shape), scene[rows][:, cols])
 
-    count = len(scene)
-    return Planes(read, scene.shape[1:], [Noise("gamma", 1)] * count, TileFilter(2, run), (count,), range(count))
+
+def filtered(scene, run, tile):
+    count, padded = len(scene), read_mirrored(lambda part: scene[:, *part.slices], tile.grown(2), scene.shape[1:])
+    return GroupFilter(TileFilter(2, run), [Noise("gamma", 1)] * count, (count,), range(count)).run(padded, tile)
 
 
 def test_nodata_comes_back_and_stays_out_of_the_mean_shift():
     scene = np.full((3, 8, 8), 5, np.float32)
     scene[1, 2, 3] = np.nan
-    doubled = planes_of(scene, lambda tile, origin: np.nan_to_num(2 * interior(tile, 2), nan=999))
-    results = doubled.filter(Tile(0, 0, 8, 8))
+    results = filtered(scene, lambda tile, origin: np.nan_to_num(2 * interior(tile, 2), nan=999), Window(0, 0, 8, 8))
     assert np.array_equal([result.after for result in results], 2 * scene, equal_nan=True)
     assert [result.balance.valid for result in results] == [64, 63, 64]
     assert results[1].balance.shift_db() == pytest.approx(3.0103, abs=1e-4)
@@ -60,7 +66,7 @@ def test_nodata_comes_back_and_stays_out_of_the_mean_shift():
 def test_a_tile_of_nodata_never_reaches_the_method():
     scene = np.ones((1, 8, 16), np.float32)
     scene[..., :8] = np.nan
-    (result,) = planes_of(scene, lambda tile, origin: pytest.fail("filtered")).filter(Tile(0, 0, 8, 8))
+    (result,) = filtered(scene, lambda tile, origin: pytest.fail("filtered"), Window(0, 0, 8, 8))
     assert np.isnan(result.after).all()
     assert result.balance.shift_db() is None
 

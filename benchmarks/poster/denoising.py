@@ -14,11 +14,11 @@ from matplotlib.figure import Figure
 from benchmarks.timing import GAMBID, command
 from gambid_cli import evaluate
 from gambid_cli.batch.inputs import find_inputs
+from gambid_cli.formats.sink import write_raster
+from gambid_cli.formats.staging import staged
+from gambid_cli.formats.table import open_image
 from gambid_cli.matching.dictionary import epitome
-from gambid_cli.metrics.tables import format_rows
-from gambid_cli.rasters.sink import write_raster
-from gambid_cli.rasters.source import open_raster
-from gambid_cli.rasters.staging import staged
+from gambid_cli.report.tables import format_rows
 
 CRITERIA = {"stabilised": "stabilised-glr", "exact": "glr"}
 POSTER = {"noisy": 21.14, "stabilised": 27.42, "exact": 27.53}
@@ -36,7 +36,7 @@ def photographs() -> dict[str, np.ndarray]:
 
 
 def _read(path: str | Path) -> np.ndarray:
-    with open_raster(path) as source:
+    with open_image(path) as source:
         return source.read(source.layers[0])
 
 

@@ -13,11 +13,11 @@ from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
 from gambid_cli.batch.templates import read_dictionary
+from gambid_cli.formats.staging import staged
 from gambid_cli.matching import criteria
 from gambid_cli.matching.dictionary import k_means, patches_of
-from gambid_cli.metrics.tables import format_rows
 from gambid_cli.noise.laws import Variance
-from gambid_cli.rasters.staging import staged
+from gambid_cli.report.tables import format_rows
 
 LAWS = ("Gaussian", "gamma", "Poisson")
 PROTOCOLS = ("distinct atoms", "all atoms")

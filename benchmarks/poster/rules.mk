@@ -4,7 +4,7 @@
 #   make reproduce-poster POSTER_CLEAN=FOLDER    denoise the clean grey images in FOLDER, or those that a glob names
 
 POSTER := $(OUT)/poster
-POSTER_CODE := $(wildcard benchmarks/poster/*.py gambid_cli/matching/*.py gambid_cli/noise/*.py) gambid_cli/methods/glr.py
+POSTER_CODE := $(wildcard benchmarks/poster/*.py gambid_cli/matching/*.py gambid_cli/noise/*.py gambid_cli/simulate/*.py) gambid_cli/methods/glr.py
 export POSTER_ATOMS POSTER_CLEAN
 
 .PHONY: reproduce-poster poster-always

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
+from gambid_cli.formats.staging import staged
 from gambid_cli.methods.gambid.thesis import samples_at
 from gambid_cli.noise.laws import Variance
-from gambid_cli.rasters.staging import staged
 from gambid_cli.simulate.simulation import speckle
 
 SIDE, SAMPLES = 64, 100

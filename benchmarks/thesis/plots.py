@@ -8,7 +8,7 @@ import sys
 from matplotlib.figure import Figure
 
 from benchmarks.thesis.scores import METHODS, measured, published, tables
-from gambid_cli.rasters.staging import staged
+from gambid_cli.formats.staging import staged
 
 _STYLES = {method: {"color": f"C{index}", "marker": "osD^vP*"[index]} for index, method in enumerate(METHODS)}
 _STYLES["gambid"] |= {"color": "black"}

@@ -14,9 +14,9 @@ from gambid_cli.batch.evaluation import Evaluation, Request
 from gambid_cli.batch.inputs import find_inputs
 from gambid_cli.commands.messages import say
 from gambid_cli.errors import InputError
-from gambid_cli.rasters.options import ReadOptions
-from gambid_cli.rasters.source import open_raster
-from gambid_cli.rasters.staging import staged
+from gambid_cli.formats.options import ReadOptions
+from gambid_cli.formats.staging import staged
+from gambid_cli.formats.table import open_image
 
 MAX_PIXELS = 4096**2
 _SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg")
@@ -27,7 +27,7 @@ def check(path: str) -> None:
     """Refuse an image to which the thesis's protocol does not apply."""
     if not path.lower().endswith(_SUFFIXES) or not os.path.isfile(path):
         raise InputError(f"{path}: is not a TIFF, PNG or JPEG file")
-    with open_raster(path) as source:
+    with open_image(path) as source:
         if len(source.headers) > 1 or math.prod(source.shape) > MAX_PIXELS:
             raise InputError(f"{path}: is not one page of at most {MAX_PIXELS} pixels; cut out a part")
     evaluation = Evaluation(Request([path], noisy=path, reading=ReadOptions(bands=(1,))))

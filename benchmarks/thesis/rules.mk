@@ -51,24 +51,24 @@ $(THESIS)/real.md: $(THESIS_REAL_CASES:%=$(THESIS_WORK)/scores/%.json) $(THESIS_
 $(THESIS)/figure-3.%.png: benchmarks/thesis/figures.py $(call thesis_code,methods/gambid) | $(ENV)
 	$(THESIS_SCRIPT).figures 3.$* $@
 
-$(THESIS_SCENES:%=$(THESIS_WORK)/clean/%.tif): $(THESIS_WORK)/clean/%.tif: $(THESIS_CONFIG) $(call thesis_code,noise) | $(ENV)
+$(THESIS_SCENES:%=$(THESIS_WORK)/clean/%.tif): $(THESIS_WORK)/clean/%.tif: $(THESIS_CONFIG) $(call thesis_code,simulate) | $(ENV)
 	$(GAMBID) synth -c $< --scene $* --clean-out $@ -o $(THESIS_WORK)/one-look/$*.tif --overwrite -q
 
 # $1 is the case.
 define thesis_simulated
-$(THESIS_WORK)/noisy/$1.tif: $(THESIS_CONFIG) $(call thesis_code,noise) | $(ENV)
+$(THESIS_WORK)/noisy/$1.tif: $(THESIS_CONFIG) $(call thesis_code,simulate) | $(ENV)
 	$(GAMBID) synth -c $$< --scene $(call thesis_scene,$1) --level $(call thesis_level,$1) -o $$@ --overwrite -q
 
 $(THESIS_WORK)/flat/$1.json: $(THESIS_WORK)/noisy/$1.tif configs/thesis/flat-$(call thesis_scene,$1).yaml
 	$(GAMBID) evaluate $$< --noisy $$< --regions $$(word 2,$$^) -o $$@
 
 $(THESIS_WORK)/scores/$1.json $(THESIS)/$1.html: $(THESIS_WORK)/clean/$(call thesis_scene,$1).tif \
-		$(call thesis_results,$1) $(call thesis_code,metrics)
+		$(call thesis_results,$1) $(call thesis_code,metrics report)
 	$(GAMBID) evaluate -c $(THESIS_CONFIG) $(call thesis_results,$1) --reference $$< --noisy $$(word 2,$$^) -o $$@
 endef
 
 define thesis_real
-$(THESIS_WORK)/flat/$1.json: $(THESIS_WORK)/noisy/$1.tif $(call thesis_code,metrics)
+$(THESIS_WORK)/flat/$1.json: $(THESIS_WORK)/noisy/$1.tif $(call thesis_code,metrics report)
 	$(GAMBID) evaluate $$< --noisy $$< --bands 1 -o $$@
 
 $(THESIS_WORK)/scores/$1.json $(THESIS)/$1.html: $(call thesis_results,$1)

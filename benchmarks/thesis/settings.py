@@ -11,8 +11,8 @@ from typing import Any
 
 import yaml
 
-from gambid_cli.rasters.source import read_tags
-from gambid_cli.rasters.staging import staged
+from gambid_cli.formats.staging import staged
+from gambid_cli.formats.table import read_tags
 
 LEAST_SPECKLE = 0.05
 """Of the flat area's variance. A small area can show less variance than its additive noise alone should give."""

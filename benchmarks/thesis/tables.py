@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.thesis.scores import METHODS, RIVALS, Scores, measured, published, tables
-from gambid_cli.metrics.report import DECIMALS, SCORES
-from gambid_cli.metrics.tables import cell_text, format_rows
-from gambid_cli.rasters.staging import staged
+from gambid_cli.formats.staging import staged
+from gambid_cli.metrics.names import SCORES
+from gambid_cli.report.scores import DECIMALS
+from gambid_cli.report.tables import cell_text, format_rows
 
 START, END = "<!-- Written by `make thesis-docs`. -->", "<!-- End of the measured tables. -->"
 _SCORES = {"psnr": "PSNR", "ssim": "SSIM", "ms_ssim": "MS-SSIM"}

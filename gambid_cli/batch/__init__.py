@@ -1,1 +1,1 @@
-"""Jobs over files: planning, tiles, threads and reports."""
+"""Jobs over files: finding inputs, naming outputs, provenance, reruns and workers."""

@@ -2,16 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from gambid_cli.batch.jobs import Job, Outcome, Task
-from gambid_cli.batch.records import Record, records_of, why_due
-from gambid_cli.batch.resources import Resources
+from gambid_cli.batch.jobs import Advance, Outcome, Task
+from gambid_cli.batch.records import records_of, why_needed
 from gambid_cli.errors import UsageError, cause_of
-from gambid_cli.rasters.source import gdal_session, open_raster
+from gambid_cli.formats.table import open_image
+from gambid_cli.pipeline.resources import Resources
 
 TOO_LARGE = Outcome("deferred")
 _UP_TO_DATE = Outcome("skipped", "up to date")
@@ -24,7 +23,7 @@ class _DoneMeanwhile(Exception):
 def attempt(
     task: Task,
     resources: Resources,
-    advance: Callable[[float], None] = lambda share: None,
+    advance: Advance = lambda share: None,
     most_pixels: float = math.inf,
 ) -> list[Outcome]:
     """An outcome for each job. An input of more than `most_pixels` is left untouched, with the outcome TOO_LARGE."""
@@ -46,34 +45,37 @@ def failure(task: Task, cause: str) -> list[Outcome]:
     return [Outcome("failed", cause if any(name in cause for name in names) else f"{names[0]}: {cause}")] * len(task)
 
 
-def _carry_out(task: Task, resources: Resources, advance: Callable[[float], None], most_pixels: float) -> list[Outcome]:
+def _carry_out(task: Task, resources: Resources, advance: Advance, most_pixels: float) -> list[Outcome]:
     first = task[0]
     if first.left_out:
         return [Outcome("skipped", first.left_out)]
     records, seen = records_of(task), {job.output: _state(job.output) for job in task}
-    reasons = list(map(why_due, task, records))
-    due = [(job, record) for job, record, reason in zip(task, records, reasons, strict=True) if reason or job.dry_run]
-    if not due:
+    reasons = list(map(why_needed, task, records))
+    to_do = [
+        (job, record)
+        for job, record, reason in zip(task, records, reasons, strict=True)
+        if reason or job.request.dry_run
+    ]
+    if not to_do:
         return [_UP_TO_DATE] * len(task)
 
-    def last_check(job: Job, record: Record) -> None:
-        # Filtering takes a while, in which a person or another run may have written to the output.
-        # If that run wrote one date of a stack, the others may still be missing.
-        if _state(job.output) != seen[job.output] and why_due(job, record) is None and len(due) == 1:
-            raise _DoneMeanwhile
-
-    with gdal_session(0), ExitStack() as opened:
+    with ExitStack() as opened:
         paths = first.stack or [first.source]
-        sources = {path: opened.enter_context(open_raster(path, first.settings.read)) for path in paths}
+        sources = {path: opened.enter_context(open_image(path, first.request.read)) for path in paths}
         if sum(math.prod(each.shape_of(layer)) for each in sources.values() for layer in each.layers) > most_pixels:
             return [TOO_LARGE] * len(task)
         from gambid_cli.batch import denoising  # Only now, so that a run with nothing new need not load Numba.
 
-        if first.dry_run:
+        if first.request.dry_run:
             made = denoising.describe_files(task, sources)
         else:
-            made = denoising.denoise_files(due, sources, resources, advance, last_check)
-    outcomes = {job.source: outcome for (job, _), outcome in zip(due, made, strict=True)}
+            with denoising.denoised_files(to_do, sources, resources, advance) as made:
+                # Filtering takes a while, in which a person or another run may have written to an output.
+                # If that run wrote one date of a stack, the others may still be missing.
+                for job, record in to_do:
+                    if _state(job.output) != seen[job.output] and why_needed(job, record) is None and len(to_do) == 1:
+                        raise _DoneMeanwhile
+    outcomes = {job.source: outcome for (job, _), outcome in zip(to_do, made, strict=True)}
     return [
         replace(outcomes[job.source], reason=reason)
         if reason

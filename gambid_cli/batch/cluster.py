@@ -3,16 +3,16 @@
 import logging
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from gambid_cli.batch.attempt import attempt, failure
 from gambid_cli.batch.inputs import identify
-from gambid_cli.batch.jobs import Job, Outcome, Task
-from gambid_cli.batch.resources import Resources
+from gambid_cli.batch.jobs import Advance, Job, Outcome, Task
 from gambid_cli.errors import UsageError
+from gambid_cli.pipeline.resources import Resources
 from gambid_cli.urls import redact
 from gambid_cli.version import __version__
 
@@ -20,7 +20,7 @@ WORKER_WAIT_SECONDS = 120
 
 
 def on_cluster(
-    tasks: Sequence[Task], resources: Resources, address: str, advance: Callable[[float], None]
+    tasks: Sequence[Task], resources: Resources, address: str, advance: Advance
 ) -> Iterator[tuple[Job, Outcome]]:
     if not tasks:
         return
@@ -80,16 +80,7 @@ def _connect(address: str) -> Any:
 def _portable(task: Task) -> Task:
     """Workers have working folders of their own."""
     stack = tuple(map(_absolute, task[0].stack))
-    return [
-        replace(
-            job,
-            source=_absolute(job.source),
-            output=job.output.absolute(),
-            preview=job.preview and job.preview.absolute(),
-            stack=stack,
-        )
-        for job in task
-    ]
+    return [replace(job, source=_absolute(job.source), output=job.output.absolute(), stack=stack) for job in task]
 
 
 def _absolute(source: str) -> str:

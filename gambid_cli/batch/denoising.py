@@ -1,112 +1,112 @@
-"""Denoising a file or a stack: inspect it, send its tiles through the threads, and account for each band."""
+"""Denoising a file or a stack: plan it, filter it into its outputs, and account for each band."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from gambid_cli.batch.filtering import Balance, Filtered
-from gambid_cli.batch.groups import Group, plan_groups
-from gambid_cli.batch.inspection import Inspection
-from gambid_cli.batch.jobs import Job, Outcome, preview_of
-from gambid_cli.batch.layers import filter_groups
-from gambid_cli.batch.preview import Preview
+from gambid_cli.batch.integrity import RESERVED, add_checksums, is_intact
+from gambid_cli.batch.jobs import Advance, Job, Outcome, preview_of
 from gambid_cli.batch.records import Record, as_tags
-from gambid_cli.batch.resources import Resources
-from gambid_cli.batch.seal import RESERVED, is_intact, seal
-from gambid_cli.batch.tiles import Tile
-from gambid_cli.errors import InputError
-from gambid_cli.rasters.options import Window
-from gambid_cli.rasters.reading import FLOOR_DB
-from gambid_cli.rasters.sink import ResultSink, checked_plan, create_like
-from gambid_cli.rasters.source import Source
-from gambid_cli.rasters.staging import staged
-
-Advance = Callable[[float], None]
-"""Is told each share of the task that has been done."""
+from gambid_cli.core.image import Layer
+from gambid_cli.core.window import Window
+from gambid_cli.formats.file import ImageFile
+from gambid_cli.formats.sink import ResultSink, checked_output, create_like
+from gambid_cli.formats.staging import staged
+from gambid_cli.pipeline.denoise import denoise
+from gambid_cli.pipeline.group_filter import Balance, Filtered
+from gambid_cli.pipeline.layer_plan import FLOOR_DB, Key, LayerPlan
+from gambid_cli.pipeline.plan import Plan, make_plan
+from gambid_cli.pipeline.resources import Resources
+from gambid_cli.report.preview import Preview
 
 _DESCRIBED_BANDS = 4
 _WRITER_BYTES = 48 << 20
 """For each thread that compresses the output or reads it back."""
 
 
-def describe_files(jobs: Sequence[Job], sources: Mapping[str, Source]) -> list[Outcome]:
+def describe_files(jobs: Sequence[Job], sources: Mapping[str, ImageFile]) -> list[Outcome]:
     """What a dry run shows."""
-    outcomes = []
-    for job, found in zip(jobs, _plan(jobs, sources)[0], strict=True):
-        readings = [each.reading for each in found]
-        checked_plan(sources[job.source], job.output, readings, job.settings.write)
+    outcomes, (plan, numbers) = [], _plan(jobs, sources)
+    for job, found in zip(jobs, (plan.layers[number] for number in numbers), strict=True):
+        checked_output(sources[job.source], job.output, found, job.request.write)
         summary = _summary(found, [each.describe() for each in found])
         outcomes.append(Outcome("planned", bands=list(map(_entry, found)), summary=summary))
     return outcomes
 
 
-def denoise_files(
-    due: Sequence[tuple[Job, Record]],
-    sources: Mapping[str, Source],
-    resources: Resources,
-    advance: Advance,
-    last_check: Callable[[Job, Record], None],
-) -> list[Outcome]:
-    """No output takes its name until nothing else is left that could fail. `last_check` may raise to prevent it."""
-    jobs = [job for job, _ in due]
-    files, groups = _plan(jobs, sources)
+@contextmanager
+def denoised_files(
+    to_do: Sequence[tuple[Job, Record]], sources: Mapping[str, ImageFile], resources: Resources, advance: Advance
+) -> Iterator[list[Outcome]]:
+    """The outputs are whole when the block starts, and take their names if it ends well."""
+    jobs = [job for job, _ in to_do]
+    plan, numbers = _plan(jobs, sources)
     threads = max(min(resources.cores, resources.pixel_bytes // _WRITER_BYTES), 1)
-    options, pixels = (
-        replace(jobs[0].settings.write, threads=threads, outputs=len(jobs)),
-        sum(map(_filtered_pixels, files)),
-    )
-    shown = [next((each for each in found if each.noise), None) if jobs[0].preview else None for found in files]
-    previews = {each.key: Preview(each.shape, each.noise.is_speckle) for each in shown if each and each.noise}
-    sinks: dict[Source, ResultSink] = {}
+    options = replace(jobs[0].request.write, threads=threads, outputs=len(jobs))
+    pixels = sum(_filtered_pixels(plan.layers[number]) for number in numbers)
+    sinks: dict[int, ResultSink] = {}
+    previews: dict[int, tuple[Layer, Preview]] = {}
 
-    def store(layer: Inspection, tile: Tile, result: Filtered) -> None:
-        if layer.reading.source not in sinks:  # A joint polarisation that is up to date.
+    def store(layer: LayerPlan, tile: Window, result: Filtered) -> None:
+        if layer.image not in sinks:  # A joint polarisation that is up to date.
             return
-        if layer.key in previews:
-            previews[layer.key].add(tile.origin, result.before, result.after)
-        sinks[layer.reading.source].write(layer.layer, Window(*tile), result.after)
+        if (shown := previews.get(layer.image)) and shown[0] == layer.layer:
+            shown[1].add(tile.origin, result.before, result.after)
+        sinks[layer.image].write(layer.layer, tile, result.after)
         advance(tile.pixels / pixels)
 
     with ExitStack() as drafts:
-        for (job, record), found in zip(due, files, strict=True):
-            source, readings = sources[job.source], [each.reading for each in found]
+        for number, (job, record) in zip(numbers, to_do, strict=True):
+            found = plan.layers[number]
             tags = as_tags(record, list(map(_entry, found))) | RESERVED
-            sinks[source] = drafts.enter_context(create_like(source, job.output, readings, options, tags=tags))
-        balances = filter_groups(groups, jobs[0].settings, resources, store)
+            sinks[number] = drafts.enter_context(
+                create_like(sources[job.source], job.output, found, options, tags=tags)
+            )
+            first = next((each for each in found if each.noise), None)
+            if job.preview and first and first.noise:
+                previews[number] = first.layer, Preview(first.shape, first.noise.is_speckle)
+        balances = denoise(plan, list(sources.values()), resources, store)
         outcomes = []
-        for job, found, layer, sink in zip(jobs, files, shown, sinks.values(), strict=True):
+        for job, (number, sink) in zip(jobs, sinks.items(), strict=True):
             sink.finish()
-            seal(sink.path, sink.checksum)
-            outcomes.append(_outcome(found, [_measures(each, balances.get(each.key), sink) for each in found]))
-            if job.preview and layer:
-                draft = drafts.enter_context(staged(job.preview))
-                draft.write_bytes(previews[layer.key].png(RESERVED))
-                seal(draft)
-        for job, record in due:
-            last_check(job, record)
-        for job, layer in zip(jobs, shown, strict=True):
-            if not layer and (old := preview_of(job.output)).is_file() and is_intact(old):
+            add_checksums(sink.path, sink.checksum)
+            outcomes.append(_outcome(sources[job.source], plan.layers[number], balances, sink))
+            if number in previews:
+                draft = drafts.enter_context(staged(preview_of(job.output)))
+                draft.write_bytes(previews[number][1].png(RESERVED))
+                add_checksums(draft)
+        yield outcomes
+        for job, number in zip(jobs, numbers, strict=True):
+            if number not in previews and (old := preview_of(job.output)).is_file() and is_intact(old):
                 old.unlink()  # It shows the result that is being replaced.
-    return outcomes
 
 
-def _outcome(found: Sequence[Inspection], measures: Sequence[dict[str, Any]]) -> Outcome:
-    entries = [_entry(each) | measured for each, measured in zip(found, measures, strict=True)]
+def _plan(jobs: Sequence[Job], sources: Mapping[str, ImageFile]) -> tuple[Plan, list[int]]:
+    """With the place of each job's image in it."""
+    settings, places = jobs[0].request.settings, {path: number for number, path in enumerate(sources)}
+    if path := settings.tuning.get("dictionary"):  # Methods see arrays, not files.
+        from gambid_cli.batch.templates import read_dictionary
+
+        settings = replace(settings, tuning={**settings.tuning, "dictionary": read_dictionary(path)})
+    numbers = [places[job.source] for job in jobs]
+    return make_plan(list(sources.values()), settings, set(numbers)), numbers
+
+
+def _outcome(
+    source: ImageFile, found: Sequence[LayerPlan], balances: Mapping[Key, Balance], sink: ResultSink
+) -> Outcome:
+    entries = [_entry(each) | _measures(source, each, balances.get(each.key), sink) for each in found]
     texts = [each.describe() + _in_words(entry) for each, entry in zip(found, entries, strict=True)]
     return Outcome("done", bands=entries, summary=_summary(found, texts), pixels=_filtered_pixels(found))
 
 
-def _plan(jobs: Sequence[Job], sources: Mapping[str, Source]) -> tuple[list[list[Inspection]], list[Group]]:
-    return plan_groups(list(sources.values()), [sources[job.source] for job in jobs], jobs[0].settings)
-
-
-def _filtered_pixels(found: Sequence[Inspection]) -> int:
+def _filtered_pixels(found: Sequence[LayerPlan]) -> int:
     return sum(math.prod(each.shape) for each in found if not each.copied)
 
 
-def _entry(layer: Inspection) -> dict[str, Any]:
+def _entry(layer: LayerPlan) -> dict[str, Any]:
     return {
         "page": layer.layer.page + 1,
         "band": layer.layer.band,
@@ -119,13 +119,11 @@ def _entry(layer: Inspection) -> dict[str, Any]:
     }
 
 
-def _measures(layer: Inspection, balance: Balance | None, sink: ResultSink) -> dict[str, Any]:
-    if balance and layer.unit == "db" and not math.isfinite(balance.before + balance.after):
-        raise InputError(f"{layer.reading.source.path}: some values are too large to be dB; name them with --nodata")
+def _measures(source: ImageFile, layer: LayerPlan, balance: Balance | None, sink: ResultSink) -> dict[str, Any]:
     is_magnitude = layer.noise and layer.noise.is_magnitude
-    is_signed = layer.reading.source.matrix_size and "_" in layer.name  # Its mean may be all but zero.
+    is_signed = source.is_matrix and "_" in layer.name  # Its mean may be all but zero.
     return {
-        "out_unit": sink.unit_of(layer.layer),
+        "out_unit": layer.out_unit,
         "bias_db": balance.shift_db(2 if is_magnitude else 1) if balance and not is_signed else None,
         "valid_share": balance and balance.valid / math.prod(layer.shape),
         "floored": sink.floored[layer.layer],
@@ -140,7 +138,7 @@ def _in_words(entry: dict[str, Any]) -> str:
     return shift + floor + clipped
 
 
-def _summary(found: Sequence[Inspection], texts: Sequence[str]) -> str:
+def _summary(found: Sequence[LayerPlan], texts: Sequence[str]) -> str:
     """Of many bands, the first few and those that were not filtered."""
     if len(found) == 1:
         return texts[0]
@@ -148,5 +146,6 @@ def _summary(found: Sequence[Inspection], texts: Sequence[str]) -> str:
     if len(found) > _DESCRIBED_BANDS:
         copied = [part for each, part in zip(found[1:], parts[1:], strict=True) if each.copied]
         parts = [parts[0], *copied[:_DESCRIBED_BANDS]]
-        parts += [f"{len(found) - len(parts)} more, which --report lists"] * (len(found) > len(parts))
+        if more := len(found) - len(parts):
+            parts.append(f"{more} more, which --report lists")
     return "; ".join(parts)

@@ -5,21 +5,28 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from gambid_cli.batch.inputs import find_inputs
-from gambid_cli.batch.inspection import inspect
+from gambid_cli.batch.jobs import Advance
 from gambid_cli.batch.pairing import Counterparts, FileBand, bands_of, paired, recorded
 from gambid_cli.batch.records import SETTINGS_TAG
-from gambid_cli.batch.resources import Resources, Tiling
-from gambid_cli.batch.scoring import BYTES_PER_PIXEL, HALO, UNKNOWN, Baseline, Image, Scale, Survey, score
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.image import Layer
+from gambid_cli.core.unit_names import UNKNOWN
+from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.metrics import report
-from gambid_cli.metrics.page import MAX_PICTURED, Panel
-from gambid_cli.metrics.pictures import views_of
+from gambid_cli.formats.file import ImageFile
+from gambid_cli.formats.options import ReadOptions
+from gambid_cli.formats.table import open_image
 from gambid_cli.metrics.regions import Regions
-from gambid_cli.rasters.options import Layer, ReadOptions
-from gambid_cli.rasters.source import Source, gdal_session, open_raster
+from gambid_cli.pipeline.evaluate import Baseline, Reading, Scale, Survey, score, tiling_for
+from gambid_cli.pipeline.inspection import Inspector
+from gambid_cli.pipeline.layer_plan import LayerPlan
+from gambid_cli.pipeline.resources import Resources, Tiling
+from gambid_cli.report.page import MAX_PICTURED, Panel
+from gambid_cli.report.pictures import View, views_of
+from gambid_cli.report.scores import COLUMNS, rank_within, scene_of
 from gambid_cli.urls import redact
 
 
@@ -42,15 +49,6 @@ class Request:
             raise UsageError("--peak and --domain are for PSNR and SSIM, which need --reference")
 
 
-class _Noisy(NamedTuple):
-    """What is kept of a noisy band between its results."""
-
-    unit: str
-    has_fill: bool
-    speckle: bool
-    survey: Survey | None = None
-
-
 class Evaluation:
     """Gathers a row for each band of each result. A result that fails leaves the others."""
 
@@ -62,7 +60,8 @@ class Evaluation:
         self._references = Counterparts(request.reference, "--reference") if request.reference else None
         self._inputs = Counterparts(request.noisy, "--noisy") if request.noisy else None
         self._scales: dict[tuple[str, Layer, str | None, str], Scale] = {}
-        self._noisy: dict[tuple[str, Layer, str | None], _Noisy] = {}
+        self._found: dict[tuple[str, Layer], LayerPlan] = {}
+        self._surveys: dict[tuple[str, Layer, str | None], tuple[str, Survey]] = {}
         self.rows: list[dict[str, Any]] = []
         self.panels: list[list[Panel]] = []
 
@@ -70,7 +69,7 @@ class Evaluation:
     def paths(self) -> list[str]:
         return self.results + [path for files in (self._references, self._inputs) if files for path in files.paths]
 
-    def run(self, advance: Callable[[float], None] = lambda share: None) -> Iterator[str]:
+    def run(self, advance: Advance = lambda share: None) -> Iterator[str]:
         """Yield each distinct failure. `advance` is told of the shares of results that are done."""
         failures = set()
         for path in self.results:
@@ -82,9 +81,9 @@ class Evaluation:
                 if str(error) not in failures:
                     failures.add(str(error))
                     yield str(error)
-        report.rank_within(self.rows, report.scene_of)
+        rank_within(self.rows, scene_of)
 
-    def _rows_of(self, path: str, files: ExitStack, advance: Callable[[float], None]) -> Iterator[dict[str, Any]]:
+    def _rows_of(self, path: str, files: ExitStack, advance: Advance) -> Iterator[dict[str, Any]]:
         # --unit describes the inputs: a result may state another, from --out-unit.
         result = files.enter_context(_opened(path, replace(self._request.reading, unit=None)))
         reference, noisy = (
@@ -92,20 +91,18 @@ class Evaluation:
             for others in (self._references, self._inputs)
         )
         if self._request.reading.bands and not any(each and each.options.bands for each in (result, reference, noisy)):
-            result = files.enter_context(open_raster(path, replace(self._request.reading, unit=None)))
+            result = files.enter_context(open_image(path, replace(self._request.reading, unit=None)))
         bands = bands_of(result)
         counterparts = [paired(bands, other) if other else [None] * len(bands) for other in (reference, noisy)]
         pixels = sum(math.prod(band.shape) for band in bands)
 
-        def cache_bytes(rows: int) -> int:
-            return sum(source.cache_bytes(rows) for source in (result, reference, noisy) if source)
-
         for band, clean, before in zip(bands, *counterparts, strict=True):
-            tiling = self._request.resources.tiling(band.shape, HALO, BYTES_PER_PIXEL, cache_bytes)
-            with gdal_session(tiling.cache_bytes):
+            layers = [(each.source, each.layer) for each in (band, clean, before) if each]
+            tiling = tiling_for(layers, self._request.resources)
+            with result.caching(tiling.cache_bytes):
                 scores = self._score(band, clean, before, tiling, lambda done: advance(done / pixels))
             yield {
-                **dict.fromkeys(report.COLUMNS),
+                **dict.fromkeys(COLUMNS),
                 **scores,
                 "result": redact(path),
                 "band": (before or clean or band).label,
@@ -130,57 +127,62 @@ class Evaluation:
     ) -> dict[str, Any]:
         request = self._request
         hint = request.reading.unit or result.input_unit or (reference.stated_unit if reference else None)
-        found = self._surveyed(noisy, hint) if noisy else None
-        shared = found.unit if found else hint or result.stated_unit or UNKNOWN
+        before, survey = self._surveyed(noisy, hint) if noisy else (None, None)
+        shared = before.unit if before else hint or result.stated_unit or UNKNOWN
         # Whatever `denoise` took its input to be, it kept that unit unless it was told otherwise.
         kept = result.input_unit == result.stated_unit and (noisy or request.reading.unit)
-        image = result.image(shared if kept or shared == UNKNOWN else result.stated_unit or shared)
+        image = result.reading(shared if kept or shared == UNKNOWN else result.stated_unit or shared)
 
         baseline = Baseline()
         if reference:
-            clean = reference.image(reference.stated_unit or shared)
+            clean = reference.reading(reference.stated_unit or shared)
             baseline = replace(baseline, reference=clean, scale=self._scale(reference, clean, tiling))
-        if noisy and found:
-            baseline = replace(baseline, noisy=noisy.image(found.unit, found.has_fill), survey=found.survey)
+        if before:
+            baseline = replace(baseline, noisy=before, survey=survey)
         elif request.regions:
             baseline = replace(baseline, survey=Survey.without_noisy(image, request.regions))
 
-        if not (request.with_pictures and (reference or noisy) and len(self.panels) < MAX_PICTURED):
-            return score(image, baseline, tiling, advance=advance)
-        edges = baseline.survey.regions.edges if baseline.survey else None
-        centre = edges[len(edges) // 2] if edges else None
-        views = list(zip(views_of(image.shape, centre), views_of(image.shape, centre), strict=True))
-        scores = score(image, baseline, tiling, views, advance)
-        self.panels.append([Panel.of(*pair, speckle=bool(found and found.speckle)) for pair in views])
+        views: list[tuple[View, View]] = []
+        if request.with_pictures and (reference or noisy) and len(self.panels) < MAX_PICTURED:
+            edges = baseline.survey.regions.edges if baseline.survey else None
+            centre = edges[len(edges) // 2] if edges else None
+            views = list(zip(views_of(result.shape, centre), views_of(result.shape, centre), strict=True))
+
+        def watch(tile: Window, *pixels: Pixels) -> None:
+            for pair in views:
+                for view, part in zip(pair, pixels, strict=True):
+                    view.add(tile.origin, part)
+            advance(tile.pixels)
+
+        scores = score(image, baseline, tiling, watch)
+        if views:
+            self.panels.append([Panel.of(*pair, speckle=bool(before and before.is_speckle)) for pair in views])
         return scores
 
-    def _scale(self, band: FileBand, clean: Image, tiling: Tiling) -> Scale:
+    def _scale(self, band: FileBand, clean: Reading, tiling: Tiling) -> Scale:
         key = *band.key, clean.unit
         if key not in self._scales:
             self._scales[key] = Scale.of(clean, tiling, self._request.domain, self._request.peak)
         return self._scales[key]
 
-    def _surveyed(self, band: FileBand, hint: str | None) -> _Noisy:
+    def _surveyed(self, band: FileBand, hint: str | None) -> tuple[Reading, Survey]:
         """The first result settles a noisy band's unit: the labels of the files beside it beat a guess from values."""
-        if band.key not in self._noisy:
-            for each in inspect(band.source):
-                speckle = bool(each.noise and each.noise.is_speckle)
-                key = band.source.path, each.layer, band.calibrate
-                self._noisy[key] = _Noisy(each.reading.stored_unit, each.reading.has_fill, speckle)
-        found = self._noisy[band.key]
-        if found.survey is None:
-            unit = band.stated_unit or hint or found.unit
-            survey = Survey.of(band.image(unit, found.has_fill), self._request.regions or Regions(), found.speckle)
-            found = self._noisy[band.key] = found._replace(unit=unit, survey=survey)
-        return found
+        if (band.source.path, band.layer) not in self._found:
+            self._found |= {(band.source.path, each.layer): each for each in Inspector(band.source).inspect()}
+        found = self._found[band.source.path, band.layer]
+        if band.key not in self._surveys:
+            unit = band.stated_unit or hint or found.stored_unit
+            self._surveys[band.key] = unit, Survey.of(band.reading(unit, found), self._request.regions or Regions())
+        unit, survey = self._surveys[band.key]
+        return band.reading(unit, found), survey
 
 
 @contextmanager
-def _opened(path: str, options: ReadOptions) -> Iterator[Source]:
+def _opened(path: str, options: ReadOptions) -> Iterator[ImageFile]:
     """A file of one band is taken whole, since `denoise --bands` may have chosen that band already."""
-    with open_raster(path, replace(options, bands=None)) as source:
+    with open_image(path, replace(options, bands=None)) as source:
         if not options.bands or len(source.layers) == 1:
             yield source
             return
-    with open_raster(path, options) as source:
+    with open_image(path, options) as source:
         yield source

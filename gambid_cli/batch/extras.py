@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from gambid_cli.rasters.complex_parts import other_part_file, part_in_file
-from gambid_cli.rasters.labels import AMBIGUOUS_KINDS, auxiliary_file, is_browse_picture, is_known_product
+from gambid_cli.formats.radar.complex_parts import other_part_file, part_in_file
+from gambid_cli.formats.radar.names import AMBIGUOUS_KINDS, auxiliary_file, is_browse_picture, is_known_product
 
 
 def find_extras(paths: Sequence[str]) -> dict[str, str]:

@@ -12,11 +12,12 @@ from typing import TextIO
 
 from gambid_cli.batch.extras import find_extras
 from gambid_cli.errors import UsageError
-from gambid_cli.rasters.archives import split_archive
-from gambid_cli.rasters.complex_parts import other_part_file, part_in_file
-from gambid_cli.rasters.formats import BARE_PIXELS, PICTURES, RASTERS, SIDE_FORMATS, foreign_by_content, foreign_by_name
-from gambid_cli.rasters.labels import is_browse_picture
-from gambid_cli.rasters.matrices import RECORD, element_files, elements_in
+from gambid_cli.formats.archives import split_archive
+from gambid_cli.formats.foreign import SIDE_FORMATS, foreign_by_content, foreign_by_name
+from gambid_cli.formats.matrix.names import RECORD, element_files, elements_in
+from gambid_cli.formats.radar.complex_parts import other_part_file, part_in_file
+from gambid_cli.formats.radar.names import is_browse_picture
+from gambid_cli.formats.table import BARE_PIXELS, has_image_suffix, output_name, read_tags
 from gambid_cli.urls import public_name
 
 _PREVIEW = ".preview.png"
@@ -95,8 +96,6 @@ def _is_users_file(output: str) -> bool:
     """Such an output stays among the inputs that a folder or glob gives, so that it cannot be overwritten."""
     if not os.path.isfile(output):
         return False
-    from gambid_cli.rasters.source import read_tags
-
     return "GAMBID_VERSION" not in read_tags(output)
 
 
@@ -257,7 +256,7 @@ def _is_raster(name: str, exists: Callable[[str], bool]) -> bool:
     stem, suffix = os.path.splitext(name)
     if suffix.lower() in BARE_PIXELS:
         return exists(f"{name}.hdr") or exists(f"{stem}.hdr")
-    return suffix.lower() in RASTERS and not name.endswith(_PREVIEW)
+    return has_image_suffix(name) and not name.endswith(_PREVIEW)
 
 
 def _product_name(path: str) -> str:
@@ -268,12 +267,9 @@ def _file(path: str, below: PurePath) -> Input:
     name = public_name(path.split("?")[0] if "://" in path else path)
     if variable := _variable(path):
         name = f"{PurePath(variable[1]).stem}_{PurePosixPath(variable[2]).name}.tif"
-    stem, suffix = os.path.splitext(name)
     if (part := part_in_file(path)) and other_part_file(path):
-        stem, name = part.intensity_name, part.intensity_name + suffix
-    if suffix.lower() not in (".png", ".tif", ".tiff"):
-        name = stem + (".png" if suffix.lower() in PICTURES else ".tif")
-    return Input(path, below / name)
+        name = part.intensity_name + os.path.splitext(name)[1]
+    return Input(path, below / output_name(name))
 
 
 def _gather_matrices(inputs: list[Input]) -> list[Input]:

@@ -1,32 +1,48 @@
 """What there is to do for each input, and what came of it. Both are plain values that can be sent to a worker."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from gambid_cli.batch.inputs import Input, find_inputs, identify, is_folder, pair_outputs
 from gambid_cli.batch.protection import direct, protect
-from gambid_cli.batch.settings import Settings
 from gambid_cli.errors import UsageError
-from gambid_cli.rasters.labels import polarisation_of
+from gambid_cli.formats.options import ReadOptions, WriteOptions
+from gambid_cli.formats.radar.names import polarisation_of
+from gambid_cli.pipeline.settings import Settings
 
 MOST_DATES = 1000
+Advance = Callable[[float], None]
+"""Is told of progress, in files or shares of one."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run asks for each of its inputs."""
+
+    settings: Settings
+    read: ReadOptions
+    write: WriteOptions
+    preview: bool = False
+    overwrite: bool = False
+    dry_run: bool = False
 
 
 @dataclass(frozen=True)
 class Job:
     source: str
     output: Path
-    settings: Settings
-    preview: Path | None = None
-    overwrite: bool = False
-    dry_run: bool = False
+    request: Request
     left_out: str | None = None
     """Why the input is not to be processed."""
     stack: tuple[str, ...] = ()
     """With --stack, every date, this one included."""
+
+    @property
+    def preview(self) -> Path | None:
+        return preview_of(self.output) if self.request.preview else None
 
 
 Task = Sequence[Job]
@@ -38,7 +54,7 @@ class Outcome:
     status: str
     """done, skipped or failed; in a dry run, planned takes the place of done."""
     reason: str = ""
-    """Why it was skipped, why it failed, or why it was due."""
+    """Why it was skipped, why it failed, or why it was needed."""
     bands: list[dict[str, Any]] = field(default_factory=list)
     """Each band's entry in the report."""
     summary: str = ""
@@ -51,36 +67,24 @@ def preview_of(output: Path) -> Path:
     return output.with_name(f"{output.stem}.preview.png")
 
 
-def plan_jobs(
-    names: Sequence[str],
-    output: str,
-    settings: Settings,
-    preview: bool,
-    overwrite: bool,
-    dry_run: bool,
-    only: str | None,
-) -> list[Job]:
+def plan_jobs(names: Sequence[str], output: str, request: Request, only: str | None) -> list[Job]:
     """A job for each input. Whatever would make two of them write one file is refused here."""
     if not output:
         raise UsageError("the output's name is empty; give -o a file or a folder")
     output = direct(output)
     if is_folder(output) and os.path.lexists(output.rstrip("/") or "/") and not os.path.isdir(output):
         raise UsageError(f"{output}: is not a folder; name another output")
-    inputs = [_by_polarisation(item, settings.read.bands) for item in find_inputs(names, output)]
-    if settings.stack and not is_folder(output) and not only and len(inputs) > 1:
+    inputs = [_by_polarisation(item, request.read.bands) for item in find_inputs(names, output)]
+    if request.settings.stack and not is_folder(output) and not only and len(inputs) > 1:
         raise UsageError(f"--stack writes an output a date; give a folder, -o {output}/, or choose a date with --only")
-    dates = tuple(item.path for item in inputs if not item.left_out) if settings.stack else ()
+    dates = tuple(item.path for item in inputs if not item.left_out) if request.settings.stack else ()
     if len(dates) > MOST_DATES:
         raise UsageError(f"--stack takes at most {MOST_DATES} dates, not {len(dates)}; split them")
     pairs = pair_outputs(_all_but(only, inputs, dates) if only else inputs, output)
-    jobs = [
-        Job(item.path, path, settings, preview_of(path) if preview else None, overwrite, dry_run, item.left_out, dates)
-        for item, path in pairs
-        if not (only and item.left_out)
-    ]
+    jobs = [Job(item.path, path, request, item.left_out, dates) for item, path in pairs if not (only and item.left_out)]
     written = [path for job in jobs if not job.left_out for path in (job.output, job.preview) if path]
     protect([*(item.path for item in inputs), *files_read_by(jobs)], written)
-    if preview:
+    if request.preview:
         taken = {os.path.realpath(path).casefold(): path for job in jobs for path in (job.source, job.output)}
         taken |= {os.path.realpath(path).casefold(): path for path in dates}
         for job in (job for job in jobs if not job.left_out):
@@ -92,13 +96,13 @@ def plan_jobs(
 
 
 def files_read_by(jobs: Sequence[Job]) -> list[str]:
-    shared = [name for job in jobs[:1] for name in (*job.stack, job.settings.tuning.get("dictionary")) if name]
+    shared = [name for job in jobs[:1] for name in (*job.stack, job.request.settings.tuning.get("dictionary")) if name]
     return [*(job.source for job in jobs), *shared]
 
 
 def tasks_of(jobs: Sequence[Job]) -> list[Task]:
     dates = [job for job in jobs if job.stack and not job.left_out]
-    return [*([job] for job in jobs if not job.stack or job.left_out), *[dates] * bool(dates)]
+    return [*([job] for job in jobs if not job.stack or job.left_out), *([dates] if dates else [])]
 
 
 def _by_polarisation(item: Input, bands: Sequence[int | str] | None) -> Input:

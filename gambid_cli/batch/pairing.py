@@ -12,16 +12,17 @@ from operator import eq
 from pathlib import PurePath
 
 from gambid_cli.batch.inputs import find_inputs
-from gambid_cli.batch.inspection import declared_unit, not_a_picture
-from gambid_cli.batch.sampling import read_sample
-from gambid_cli.batch.scoring import Image
 from gambid_cli.batch.synthesis import SETTINGS_TAG as SYNTH_TAG
+from gambid_cli.core.image import Layer
+from gambid_cli.core.unit_names import UNITS, UNKNOWN
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.rasters.calibration import read_calibration
-from gambid_cli.rasters.labels import CALIBRATION_TAG, REASON_TAG, UNIT_TAG, is_uncalibrated, unit_claims
-from gambid_cli.rasters.options import CALIBRATIONS, UNITS, Layer, Window
-from gambid_cli.rasters.reading import Reading
-from gambid_cli.rasters.source import Source
+from gambid_cli.formats.file import ImageFile
+from gambid_cli.formats.options import CALIBRATIONS
+from gambid_cli.formats.radar.calibration import read_calibration
+from gambid_cli.formats.radar.labels import CALIBRATION_TAG, REASON_TAG, UNIT_TAG
+from gambid_cli.pipeline.evaluate import Reading
+from gambid_cli.pipeline.inspection import stated_unit
+from gambid_cli.pipeline.layer_plan import LayerPlan
 
 
 class Counterparts:
@@ -59,7 +60,7 @@ def _shared_folders(one: str, other: str) -> int:
 
 @dataclass(frozen=True)
 class FileBand:
-    source: Source
+    source: ImageFile
     layer: Layer
     label: str
     """The band's name or number, with its page if the file has several."""
@@ -89,34 +90,31 @@ class FileBand:
             return self.source.options.unit
         if self._tag(REASON_TAG) and self._tag(UNIT_TAG) == "db":
             return "db"  # Values cannot rule it out, as they can for a noisy file: these are filtered.
-        if next(unit_claims(self.source, self.layer), None) is None:
-            return None
-        found = declared_unit(self.source, self.layer, read_sample(self.source, self.layer)[1])
-        return found[0] if found else None
+        stated = stated_unit(self.source, self.layer).unit
+        return None if stated == UNKNOWN else stated
 
-    def image(self, unit: str, has_fill: bool = False) -> Image:
-        header, stored = self.source.band(self.layer), Reading(self.source, self.layer, has_fill=has_fill)
-        if self.calibrate:
-            table = read_calibration(self.source.path, self.calibrate)
-            stored = replace(stored, unit=unit, linear=unit, calibration=table)
+    def reading(self, unit: str, found: LayerPlan | None = None) -> Reading:
+        """`found` has the fill and the noise of a noisy band."""
+        table = read_calibration(self.source.path, self.calibrate) if self.calibrate else None
+        plan = replace(found or LayerPlan.of(self.source, self.layer), unit=unit, calibration=table)
+        header = self.source.band(self.layer)
         is_8_bit = header.dtype == "uint8" and (header.scale, header.offset) == (1, 0)
         is_grey = is_8_bit or (unit != "db" and recorded(self.source, SYNTH_TAG, "scene") not in (None, "sar"))
-        return Image(self.source.path, self.shape, unit, lambda tile: stored.read(Window(*tile)), is_grey)
+        return Reading(self.source, plan, is_grey)
 
     def _tag(self, name: str) -> str:
         return self.source.band(self.layer).tags.get(name) or self.source.tags.get(name, "")
 
 
-def recorded(source: Source, tag: str, key: str) -> str | None:
+def recorded(source: ImageFile, tag: str, key: str) -> str | None:
     """One of the settings that a command of ours left in its output's tags."""
     with suppress(ValueError, KeyError, TypeError, RecursionError):
         return str(json.loads(source.tags[tag])[key])
     return None
 
 
-def bands_of(source: Source) -> list[FileBand]:
-    """Without alpha, angles, masks, and the repeated channels of a grey picture."""
-    layers = [layer for layer in source.layers if not not_a_picture(source, layer)] or source.layers
+def bands_of(source: ImageFile) -> list[FileBand]:
+    layers = source.pictures
     uses = Counter((layer.page, source.band(layer).name) for layer in layers)
 
     def label(layer: Layer) -> str:
@@ -127,7 +125,7 @@ def bands_of(source: Source) -> list[FileBand]:
     return [FileBand(source, layer, label(layer)) for layer in layers]
 
 
-def paired(bands: list[FileBand], other: Source) -> list[FileBand]:
+def paired(bands: list[FileBand], other: ImageFile) -> list[FileBand]:
     """The other file's band for each of a result's: by name if all have one that it knows, else in order."""
     result, others = bands[0].source, bands_of(other)
     named = {band.label.lower(): band for band in others if not band.label[0].isdigit()}
@@ -149,5 +147,7 @@ def paired(bands: list[FileBand], other: Source) -> list[FileBand]:
         raise InputError(f"{result.path}: its grid differs from that of {other.path} in {how}; put both on one grid")
     quantity = result.tags.get(CALIBRATION_TAG)
     if quantity in CALIBRATIONS:
-        return [replace(band, calibrate=quantity) if is_uncalibrated(other, band.layer) else band for band in others]
+        return [
+            replace(band, calibrate=quantity) if other.labels(band.layer).is_uncalibrated() else band for band in others
+        ]
     return others

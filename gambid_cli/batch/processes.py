@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 
 from gambid_cli.batch.attempt import attempt, failure
 from gambid_cli.batch.jobs import Outcome, Task
-from gambid_cli.batch.resources import Resources
+from gambid_cli.pipeline.resources import Resources
 
 _AHEAD = 8
 _MOST_ON_WINDOWS = 61

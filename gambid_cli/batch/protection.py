@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 
 from gambid_cli.errors import UsageError
-from gambid_cli.rasters.matrices import description_of, elements_in
-from gambid_cli.rasters.parts import parts_of
-from gambid_cli.rasters.sidecars import SIDECARS
+from gambid_cli.formats.matrix.names import description_of, elements_in
+from gambid_cli.formats.parts import parts_of
+from gambid_cli.formats.sidecars import SIDECARS
 
 
 def direct(output: str) -> str:

@@ -1,4 +1,4 @@
-"""What an output records of its making, and whether that makes a job needless, due, or a danger to the file."""
+"""What an output records of its making, and whether that makes a job needless, needed, or a danger to the file."""
 
 import json
 import os
@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from gambid_cli.batch.inputs import identify
-from gambid_cli.batch.jobs import Job
-from gambid_cli.batch.seal import is_intact, is_whole
+from gambid_cli.batch.integrity import is_intact, is_whole
+from gambid_cli.batch.jobs import Job, Request
 from gambid_cli.errors import InputError
+from gambid_cli.formats.matrix.names import description_of
+from gambid_cli.formats.parts import digest, fingerprint, parts_of
+from gambid_cli.formats.table import read_tags
 from gambid_cli.methods.table import METHODS
-from gambid_cli.rasters.matrices import description_of
-from gambid_cli.rasters.parts import digest, fingerprint, parts_of
-from gambid_cli.rasters.source import read_tags
-from gambid_cli.urls import public_name, redact, unsigned
+from gambid_cli.urls import public_name, unsigned
 
 FORMAT = 2
 SETTINGS_TAG, SOURCE_TAG, FOUND_TAG = "GAMBID_SETTINGS", "GAMBID_SOURCE", "GAMBID_FOUND"
@@ -44,13 +44,36 @@ def _place(absolute: str) -> dict[str, Any]:
 
 
 def _record(job: Job, inputs: Mapping[str, Any]) -> Record:
-    read, flags = job.settings.read, job.settings.as_flags()
-    revision = METHODS[job.settings.method].revision
+    read, flags = job.request.read, _as_flags(job.request)
+    revision = METHODS[job.request.settings.method].revision
     source = {"format": FORMAT, **inputs, "crop": read.crop, "bands": read.bands, "revision": revision}
     if "dictionary" in flags:
         source["dictionary"] = _describe(flags["dictionary"])
         flags["dictionary"] = public_name(flags["dictionary"])
     return json.loads(json.dumps({SETTINGS_TAG: flags, SOURCE_TAG: source}))
+
+
+def _as_flags(request: Request) -> dict[str, Any]:
+    """The flags that give this result, with the method's defaults spelled out. Crop and bands are the extent."""
+    settings, read, write = request.settings, request.read, request.write
+    flags = {
+        "method": settings.method,
+        **METHODS[settings.method].tuning,
+        **settings.tuning,
+        "joint": settings.joint,
+        "stack": settings.stack or None,
+        "volume": settings.volume or None,
+        "noise": settings.noise.law,
+        **{name: getattr(settings.noise, name) for name in ("looks", "sigma", "gain", "correlation")},
+        "unit": read.unit or "auto",
+        "nodata": None if read.nodata is None else repr(read.nodata),  # JSON has no NaN.
+        "calibrate": read.calibrate,
+        "out-unit": settings.out_unit,
+        "dtype": write.dtype,
+        "cog": write.cog or None,
+        "co": dict(write.creation) or None,
+    }
+    return {name: value for name, value in flags.items() if value is not None}
 
 
 def as_tags(record: Record, bands: list[dict[str, Any]]) -> dict[str, str]:
@@ -67,9 +90,9 @@ def read_record(tags: Mapping[str, str]) -> Record | None:
     return None
 
 
-def why_due(job: Job, record: Record) -> str | None:
+def why_needed(job: Job, record: Record) -> str | None:
     """None if the output is up to date. Raises InputError if writing it would destroy something."""
-    if job.overwrite:
+    if job.request.overwrite:
         return "--overwrite" if os.path.lexists(job.output) else "new"
     if job.preview and os.path.lexists(job.preview) and not (job.preview.is_file() and is_intact(job.preview)):
         raise _refusal(job.preview, "exists, and is not a preview as gambid made it")
@@ -115,32 +138,3 @@ def _extent(source: Mapping[str, Any]) -> str:
 
 def _refusal(path: Path, cause: str) -> InputError:
     return InputError(f"{path}: {cause}; name another output, or pass --overwrite to replace it")
-
-
-def as_config(path: str) -> str:
-    """A config that makes this output again from its source. What was estimated is given in comments."""
-    import yaml
-
-    tags = read_tags(path.removesuffix(".dim") + ".data" if path.endswith(".dim") else path)
-    if (record := read_record(tags)) is None:
-        cause = "is not a result of gambid denoise" if os.path.exists(path) else "no such file"
-        raise InputError(f"{path}: {cause}; give one of its outputs")
-    source = record[SOURCE_TAG]
-    flags = record[SETTINGS_TAG] | {name: source[name] for name in ("crop", "bands") if source.get(name)}
-    # In the method's own section, the tuning does not stand in the way of --method.
-    method = METHODS.get(flags["method"])
-    tuning = {name: flags.pop(name) for name in (method.tuning if method else ()) if name in flags}
-    flags |= {flags["method"]: tuning} if tuning else {}
-    # JSON spells out line breaks, so that no name can end its comment.
-    origin = json.dumps(redact(str(source.get("path") or source.get("name"))))
-    comments = [f"Made by gambid {json.dumps(tags.get('GAMBID_VERSION'))[1:-1]} from {origin}"]
-    if method and source.get("revision", 1) != method.revision:
-        comments.append("with another revision of the method, so the pixels may differ now")
-    if "dictionary" in tuning and source["format"] != 1:
-        comments.append("The dictionary's folder is not recorded; add it below")
-    with suppress(KeyError, TypeError):
-        comments.append(f"as one of a stack of {int(source['stack']['dates'])} dates")
-    with suppress(KeyError, TypeError, ValueError):
-        comments += [f"Found {json.dumps(band)}" for band in json.loads(tags[FOUND_TAG])]
-    config = yaml.safe_dump({"version": 1, "denoise": flags}, sort_keys=False)
-    return "".join(f"# {comment}\n" for comment in comments) + config

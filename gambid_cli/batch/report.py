@@ -12,7 +12,7 @@ from gambid_cli.batch.jobs import Job, Outcome, files_read_by
 from gambid_cli.batch.protection import direct, protect
 from gambid_cli.errors import UsageError
 from gambid_cli.methods.table import METHODS
-from gambid_cli.metrics.tables import to_json
+from gambid_cli.report.tables import to_json
 from gambid_cli.urls import redact
 
 FORMAT = 1
@@ -27,8 +27,8 @@ def report_line(job: Job, outcome: Outcome) -> str:
         "seconds": round(outcome.seconds, 4),
         "error": redact(outcome.reason) if failed else None,
         "reason": None if failed else outcome.reason,
-        "method": job.settings.method,
-        "revision": METHODS[job.settings.method].revision,
+        "method": job.request.settings.method,
+        "revision": METHODS[job.request.settings.method].revision,
         "bands": outcome.bands,
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "format": FORMAT,

@@ -2,24 +2,22 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 from gambid_cli.batch.attempt import TOO_LARGE, attempt
-from gambid_cli.batch.jobs import Job, Outcome, Task, tasks_of
-from gambid_cli.batch.resources import Resources
-from gambid_cli.rasters.staging import clear_leftovers
+from gambid_cli.batch.jobs import Advance, Job, Outcome, Task, tasks_of
+from gambid_cli.formats.staging import clear_leftovers
+from gambid_cli.pipeline.resources import Resources
 
 SMALL_PIXELS = 1024 * 1024
 """Up to here, opening, inspecting and closing a file take so much of its time that threads cannot share it well."""
-
-Advance = Callable[[float], None]
 
 
 def run_jobs(
     jobs: Sequence[Job], resources: Resources, scheduler: str | None, advance: Advance
 ) -> Generator[tuple[Job, Outcome], None, None]:
     """Give each outcome as it comes. `advance` is told of progress in numbers of files."""
-    folders = {job.output.parent for job in jobs if not job.dry_run}
+    folders = {job.output.parent for job in jobs if not job.request.dry_run}
     for folder in folders:
         clear_leftovers(folder)
     try:

@@ -1,49 +1,45 @@
 """Writing noisy images a tile at a time, from built-in scenes or from the user's files."""
 
 import json
+import math
 import os
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from affine import Affine
-from rasterio.crs import CRS
-
-from gambid_cli.arrays import Pixels
 from gambid_cli.batch.inputs import Input, find_inputs, identify, is_folder, pair_outputs
-from gambid_cli.batch.inspection import declared_unit, not_a_picture
-from gambid_cli.batch.pool import in_order
-from gambid_cli.batch.progress import Progress
+from gambid_cli.batch.jobs import Advance
 from gambid_cli.batch.protection import direct, protect
-from gambid_cli.batch.recipe import Recipe, Shape
-from gambid_cli.batch.resources import Resources
-from gambid_cli.batch.sampling import read_sample
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.image import Image, Layer
+from gambid_cli.core.unit_names import UNKNOWN
 from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.rasters.grid import Grid
-from gambid_cli.rasters.options import Layer, ReadOptions, WriteOptions
-from gambid_cli.rasters.options import Window as FileWindow
-from gambid_cli.rasters.parts import fingerprint, parts_of
-from gambid_cli.rasters.reading import Reading
-from gambid_cli.rasters.sink import Sink, create_like, create_raster
-from gambid_cli.rasters.source import Source, gdal_session, open_raster, read_tags
-from gambid_cli.rasters.staging import clear_leftovers
+from gambid_cli.formats.file import ImageFile
+from gambid_cli.formats.gdal.session import gdal_session
+from gambid_cli.formats.grid import Grid
+from gambid_cli.formats.options import ReadOptions, WriteOptions
+from gambid_cli.formats.parts import fingerprint, parts_of
+from gambid_cli.formats.sink import Sink, create_like, create_raster
+from gambid_cli.formats.staging import clear_leftovers
+from gambid_cli.formats.table import open_image, read_tags
+from gambid_cli.pipeline.inspection import passed_through, stated_unit
+from gambid_cli.pipeline.layer_plan import LayerPlan
+from gambid_cli.pipeline.resources import Resources
+from gambid_cli.pipeline.synthesize import Scene, Synthesis, synthesize
 from gambid_cli.simulate.fields import Seed
-from gambid_cli.simulate.simulation import SignalError
 from gambid_cli.urls import is_remote, public_name
 
 SETTINGS_TAG = "GAMBID_SYNTH"
 SETTINGS_FORMAT = 1
-SAR_CRS, SAR_TRANSFORM = 32631, Affine(10, 0, 500_000, 0, -10, 5_400_000)
+SAR_CRS, SAR_CORNER, SAR_PIXEL = 32631, (500_000, 5_400_000), 10
 """The `sar` scene has 10 m pixels in UTM zone 31 north."""
-
-_BYTES_PER_PIXEL = 80
-_HALO = 128
-"""Noise is drawn in whole cells, which reach about this far beyond a tile."""
+Create = Callable[..., AbstractContextManager[Sink]]
+"""Takes a path and `tags`."""
 
 
 class Job(NamedTuple):
@@ -51,16 +47,6 @@ class Job(NamedTuple):
     """None for a built-in scene."""
     noisy: Path
     clean: Path | None
-
-
-class Plane(NamedTuple):
-    """One layer to be made."""
-
-    layer: Layer
-    shape: Shape
-    read: Callable[[Window], Pixels]
-    recipe: Recipe
-    seed: Seed
 
 
 def plan_jobs(names: Sequence[str], scene: str | None, output: str, clean_out: str | None) -> list[Job]:
@@ -90,69 +76,54 @@ def _has_changed_since(source: str, output: Path) -> bool:
     return any(os.stat(part).st_mtime_ns > output.stat().st_mtime_ns for part in others)
 
 
-def _read(source: Source, layer: Layer, window: Window) -> Pixels:
-    return source.read(layer, FileWindow(*window))
-
-
 @dataclass(frozen=True)
-class Synthesis:
-    recipe: Recipe
-    scene: str | None
-    shape: Shape
+class Request:
+    synthesis: Synthesis
+    scene: Scene | None
     writing: WriteOptions
     resources: Resources
     overwrite: bool = False
 
-    def run(self, job: Job, progress: Progress) -> Recipe | None:
+    def run(self, job: Job, advance: Advance) -> Synthesis | None:
         """Write a job's outputs, as one unit of progress. Gives what was applied, or None if they are up to date."""
-        if job.source is None:
-            return self._from_scene(job, progress)
-        with open_raster(job.source.path, ReadOptions(unit=self.recipe.unit)) as source:
-            return self._from_file(job, job.source, source, progress)
+        if self.scene:
+            return self._from_scene(job, self.scene, advance)
+        assert job.source is not None
+        with open_image(job.source.path, ReadOptions(unit=self.synthesis.unit)) as source:
+            return self._from_file(job, job.source, source, advance)
 
-    def _from_scene(self, job: Job, progress: Progress) -> Recipe | None:
-        name, recipe = str(self.scene), self.recipe
-        grid = Grid(self.shape, CRS.from_epsg(SAR_CRS), SAR_TRANSFORM) if name == "sar" else Grid(self.shape)
-        plane = Plane(Layer(0, 1), self.shape, partial(recipe.clean_scene, name, self.shape), recipe, recipe.seed)
+    def _from_scene(self, job: Job, scene: Scene, advance: Advance) -> Synthesis | None:
+        grid = Grid.north_up(scene.shape, SAR_CRS, SAR_CORNER, SAR_PIXEL) if scene.name == "sar" else Grid(scene.shape)
+        create = partial(create_raster, grid=grid, unit=self.synthesis.label, options=self.writing)
+        layers = {scene.layers[0]: (self.synthesis, self.synthesis.seed)}
+        return self._write(job, {"scene": scene.name, "size": list(scene.shape)}, scene, layers, create, advance)
 
-        def create(path: Path, tags: dict[str, str]) -> AbstractContextManager[Sink]:
-            return create_raster(path, grid, unit=recipe.label, tags=tags, options=self.writing)
-
-        return self._write(job, {"scene": name, "size": list(self.shape)}, [plane], create, progress)
-
-    def _from_file(self, job: Job, item: Input, source: Source, progress: Progress) -> Recipe | None:
-        readings: list[Reading] = []
-        planes = []
-        for layer in source.layers:
-            if extra := not_a_picture(source, layer):
-                twin = next((reading for reading in readings if reading.layer == extra.twin_of), None)
-                readings.append(replace(extra, unit=twin.unit, linear=twin.linear) if twin else extra)
-                continue
-            recipe = self._recipe_for(source, layer)
-            readings.append(Reading(source, layer, recipe.label or "unknown", linear=recipe.label or "intensity"))
+    def _from_file(self, job: Job, item: Input, source: ImageFile, advance: Advance) -> Synthesis | None:
+        layers: dict[Layer, tuple[Synthesis, Seed]] = {}
+        pictures = {}
+        for layer in (layer for layer in source.layers if source.hints(layer).is_picture):
+            synthesis = self._for_layer(source, layer)
+            pictures[layer] = LayerPlan.of(source, layer, synthesis.label or UNKNOWN, synthesis.label or "intensity")
             # By name, so that a file's noise does not depend on the other files of the run.
-            seed = recipe.seed, zlib.crc32(os.fsencode(item.name.as_posix())), *layer
-            planes.append(Plane(layer, source.shape_of(layer), partial(_read, source, layer), recipe, seed))
-        if not planes:
+            layers[layer] = synthesis, (synthesis.seed, zlib.crc32(os.fsencode(item.name.as_posix())), *layer)
+        if not layers:
             raise InputError(f"{item.path}: has no band to add noise to")
-
-        def create(path: Path, tags: dict[str, str]) -> AbstractContextManager[Sink]:
-            return create_like(source, path, readings, self.writing, tags=tags)
-
+        plans = [pictures.get(layer) or passed_through(source, layer, pictures) for layer in source.layers]
+        create = partial(create_like, source, plans=plans, options=self.writing)
         origin = {
             "source": public_name(item.path),
             "source_size_and_time": list(identify(item.path)[1:]),
             "source_files": fingerprint(parts_of(item.path)),
         }
-        return self._write(job, origin, planes, create, progress, source.cache_bytes)
+        return self._write(job, origin, source, layers, create, advance)
 
-    def _recipe_for(self, source: Source, layer: Layer) -> Recipe:
+    def _for_layer(self, source: ImageFile, layer: Layer) -> Synthesis:
         """A clean file has no speckle to show its unit, so only its labels count."""
-        unit, why = declared_unit(source, layer, read_sample(source, layer)[1]) or (None, "")
-        if unit in (None, "complex") or not (self.recipe.simulation.looks or unit == "db"):
-            return self.recipe
+        unit, why, *_ = stated_unit(source, layer)
+        if unit in (UNKNOWN, "complex") or not (self.synthesis.simulation.looks or unit == "db"):
+            return self.synthesis
         try:
-            return replace(self.recipe, unit=unit)
+            return replace(self.synthesis, unit=unit)
         except UsageError as error:
             raise InputError(f"{source.path}: is in {unit} ({why}), and {error}") from None
 
@@ -160,49 +131,36 @@ class Synthesis:
         self,
         job: Job,
         origin: Mapping[str, object],
-        planes: list[Plane],
-        create: Callable[[Path, dict[str, str]], AbstractContextManager[Sink]],
-        progress: Progress,
-        cache: Callable[[int], int] = lambda rows: 0,
-    ) -> Recipe | None:
-        recipe = planes[0].recipe
+        image: Image,
+        layers: Mapping[Layer, tuple[Synthesis, Seed]],
+        create: Create,
+        advance: Advance,
+    ) -> Synthesis | None:
+        synthesis = next(iter(layers.values()))[0]
         storage = {"dtype": self.writing.dtype or "float32", "cog": self.writing.cog, "co": dict(self.writing.creation)}
         common = {"format": SETTINGS_FORMAT, **origin, **storage}
-        wanted = {job.noisy: common | recipe.as_settings()}
+        wanted = {job.noisy: common | synthesis.as_settings()}
         if job.clean:
-            wanted[job.clean] = common | {"law": "none", "unit": recipe.label, "seed": recipe.seed}
-        tags = {path: json.dumps(settings) for path, settings in wanted.items() if self._is_due(job, path, settings)}
+            wanted[job.clean] = common | {"law": "none", "unit": synthesis.label, "seed": synthesis.seed}
+        tags = {path: json.dumps(settings) for path, settings in wanted.items() if self._is_needed(job, path, settings)}
         if not tags:
-            progress.advance(1)
+            advance(1)
             return None
-        with ExitStack() as stack:
-            tilings = [self.resources.tiling(plane.shape, _HALO, _BYTES_PER_PIXEL, cache) for plane in planes]
-            stack.enter_context(gdal_session(tilings[0].cache_bytes))
-            sinks = {path: stack.enter_context(create(path, {SETTINGS_TAG: text})) for path, text in tags.items()}
+        pixels = sum(math.prod(image.shape_of(layer)) for layer in layers)
 
-            def tasks() -> Iterator[tuple[Plane, Window, float]]:
-                for plane, tiling in zip(planes, tilings, strict=True):
-                    yield from ((plane, Window(*tile), 1 / len(tiling.tiles) / len(planes)) for tile in tiling.tiles)
+        def store(layer: Layer, tile: Window, noisy: Pixels) -> None:
+            for path, sink in sinks.items():
+                sink.write(layer, tile, noisy if path == job.noisy else image.read(layer, tile))
+            advance(tile.pixels / pixels)
 
-            def make(task: tuple[Plane, Window, float]) -> tuple[Layer, Window, dict[Path, Pixels]]:
-                plane, window, share = task
-                noisy = partial(plane.recipe.noisy, plane.read, plane.shape, seed=plane.seed)
-                try:
-                    pixels = {path: noisy(window) if path == job.noisy else plane.read(window) for path in sinks}
-                except SignalError as error:
-                    raise InputError(f"{job.source.path if job.source else self.scene}: {error}") from None
-                progress.advance(share)
-                return plane.layer, window, pixels
-
-            # Written in order, so that the file's bytes do not depend on the threads' timing.
-            for layer, window, pixels in stack.enter_context(closing(in_order(make, tasks(), tilings[0].threads))):
-                for path, sink in sinks.items():
-                    sink.write(layer, FileWindow(*window), pixels[path])
+        with gdal_session(0), ExitStack() as stack:
+            sinks = {path: stack.enter_context(create(path, tags={SETTINGS_TAG: text})) for path, text in tags.items()}
+            synthesize(image, layers, self.resources, store)
             for sink in sinks.values():
                 sink.finish()
-        return recipe
+        return synthesis
 
-    def _is_due(self, job: Job, path: Path, settings: Mapping[str, object]) -> bool:
+    def _is_needed(self, job: Job, path: Path, settings: Mapping[str, object]) -> bool:
         if self.overwrite or not os.path.lexists(path):
             return True
         with suppress(KeyError, TypeError, ValueError, RecursionError):

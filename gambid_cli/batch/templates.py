@@ -8,15 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
 from gambid_cli.batch.inputs import find_inputs
-from gambid_cli.batch.inspection import Inspection, declared_unit, inspect, not_a_picture
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.image import Layer
+from gambid_cli.core.unit_names import UNKNOWN
+from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError, UsageError
+from gambid_cli.formats.file import ImageFile
+from gambid_cli.formats.options import ReadOptions
+from gambid_cli.formats.table import open_image
 from gambid_cli.matching.template import check_size
 from gambid_cli.noise.options import NoiseOptions
-from gambid_cli.rasters.options import Layer, ReadOptions, Window
-from gambid_cli.rasters.reading import Reading
-from gambid_cli.rasters.source import Source, open_raster
+from gambid_cli.pipeline.inspection import Inspector, stated_unit
+from gambid_cli.pipeline.layer_plan import LayerPlan
 from gambid_cli.urls import public_name, redact
 
 MOST_TEMPLATES = 400
@@ -57,51 +61,40 @@ def _label(path: str, window: Window | None) -> str:
     return f"{redact(path)}@{','.join(map(str, window))}" if window else redact(path)
 
 
-def first_picture(source: Source) -> Layer:
-    return next((layer for layer in source.layers if not not_a_picture(source, layer)), source.layers[0])
-
-
-def inspect_first(source: Source, noise: NoiseOptions) -> Inspection:
-    """Of the first band that is a picture. The rest of its page is looked at too, since bands share a unit."""
-    layer = first_picture(source)
-    source.layers = [other for other in source.layers if other.page == layer.page]
-    return inspect(source, noise)[source.layers.index(layer)]
-
-
-def read_template(template: Named, scene: Reading, noise: NoiseOptions) -> Pixels:
-    """Linear values, as `scene` gives them."""
-    options, path, window = scene.source.options, template.path, template.window
-    is_scene = path == scene.source.path
-    with open_raster(path, replace(options, crop=None) if is_scene else ReadOptions(nodata=options.nodata)) as source:
-        if options.bands and not is_scene and len(source.headers[0].bands) == len(scene.source.headers[0].bands):
-            source.layers = [Layer(0, scene.layer.band)]
-        layer = first_picture(source)
-        rows, cols = source.shape_of(layer)
-        check_size(template.name, window[2:] if window else (rows, cols), scene.source.shape_of(scene.layer))
-        if window and (window.row + window.height > rows or window.col + window.width > cols):
+def read_template(template: Named, scene: ImageFile, searched: LayerPlan, noise: NoiseOptions) -> Pixels:
+    """Linear values, like those of the layer that is searched."""
+    options, path, window = scene.options, template.path, template.window
+    is_scene = path == scene.path
+    with open_image(path, replace(options, crop=None) if is_scene else ReadOptions(nodata=options.nodata)) as source:
+        if options.bands and not is_scene and len(source.headers[0].bands) == len(scene.headers[0].bands):
+            source.layers = [Layer(0, searched.layer.band)]
+        layer = source.pictures[0]
+        rows, cols = shape = source.shape_of(layer)
+        check_size(template.name, window.shape if window else shape, searched.shape)
+        if window and not window.fits(shape):
             raise InputError(f"{template.name}: the window does not lie within {path}'s {rows} rows and {cols} columns")
         if is_scene:
-            return replace(scene, source=source).read(window)
-        if window and (whole := inspect_first(source, noise)).unit != "unknown":
-            return whole.read(window)
-        unit = _unit(source, layer, source.read(layer, window), scene.stored_unit)
-        return Reading(source, layer, unit, linear=scene.linear).read(window)
+            return replace(searched, shape=shape, calibration=source.calibration(layer)).read(source, window)
+        if window and (whole := Inspector(source, noise).inspect_first()).unit != UNKNOWN:
+            return whole.read(source, window)
+        unit = _unit(source, layer, source.read(layer, window), searched.stored_unit)
+        return LayerPlan.of(source, layer, unit, searched.linear).read(source, window)
 
 
 def read_dictionary(path: str) -> Pixels:
     """A clean picture. Only its shapes count, so its scale and unit need not be those of the noisy image."""
-    with open_raster(path) as source:
-        layer = first_picture(source)
+    with open_image(path) as source:
+        layer = source.pictures[0]
         if max(source.shape_of(layer)) > LARGEST_DICTIONARY:
             raise InputError(f"{path}: a dictionary may be {LARGEST_DICTIONARY} pixels a side at most; crop it")
-        return Reading(source, layer, _unit(source, layer, source.read(layer), "unknown")).read()
+        return LayerPlan.of(source, layer, _unit(source, layer, source.read(layer), UNKNOWN)).read(source)
 
 
-def _unit(source: Source, layer: Layer, stored: Pixels, like: str) -> str:
+def _unit(source: ImageFile, layer: Layer, stored: Pixels, like: str) -> str:
     """A template is too small, and often too clean, to show its unit: without a label, it has the image's."""
-    if declared := declared_unit(source, layer, stored):
-        return declared[0]
+    if (stated := stated_unit(source, layer, stored[None]).unit) != UNKNOWN:
+        return stated
     if like == "db":  # But a drawing in grey levels has not.
         is_drawn = source.band(layer).dtype.kind == "u" and source.band(layer).scale == 1
-        return "unknown" if is_drawn or (stored > 200).any() else "db"
-    return "db" if like != "unknown" and np.count_nonzero(stored < 0) > 2 * np.count_nonzero(stored > 0) else like
+        return UNKNOWN if is_drawn or (stored > 200).any() else "db"
+    return "db" if like != UNKNOWN and np.count_nonzero(stored < 0) > 2 * np.count_nonzero(stored > 0) else like

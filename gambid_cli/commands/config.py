@@ -8,10 +8,9 @@ from typing import Any
 
 import click
 
-from gambid_cli.batch.documents import check_keys, load_yaml
 from gambid_cli.commands.converters import Assignment, Converter
 from gambid_cli.commands.main import COMMANDS, load_command
-from gambid_cli.errors import UsageError
+from gambid_cli.errors import UsageError, check_keys
 from gambid_cli.methods.table import METHODS
 
 CONFIG_VERSION = "1"
@@ -22,6 +21,8 @@ Section = dict[str, Any]
 def _apply(ctx: click.Context, param: click.Parameter, path: str | None) -> None:
     if path is None or ctx.resilient_parsing:
         return
+    from gambid_cli.commands.documents import load_yaml  # Only now, so that other runs need not load PyYAML.
+
     top = _section(load_yaml(path), path)
     if (version := top.pop("version", CONFIG_VERSION)) != CONFIG_VERSION:
         raise UsageError(f"{path}: is config version {version}, and this gambid reads {CONFIG_VERSION}; upgrade it")

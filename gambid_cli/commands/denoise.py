@@ -8,45 +8,47 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from gambid_cli.batch.settings import REFINEMENTS, Settings
 from gambid_cli.commands import options
 from gambid_cli.commands.config import config_flag
 from gambid_cli.commands.converters import Number, choice
 from gambid_cli.commands.messages import complain, say
 from gambid_cli.commands.text_outputs import style_for
-from gambid_cli.matching import CRITERIA
+from gambid_cli.formats.options import CALIBRATIONS
+from gambid_cli.methods.flags import FLAGS, Between, Flag
 from gambid_cli.methods.table import DEFAULT_METHOD, METHODS
-from gambid_cli.metrics.tables import printable
-from gambid_cli.rasters.options import CALIBRATIONS
+from gambid_cli.pipeline.settings import Settings
+from gambid_cli.report.tables import printable
 from gambid_cli.urls import redact
 
 if TYPE_CHECKING:
     from gambid_cli.batch.jobs import Job, Outcome
 
-_TUNING: dict[str, tuple[click.ParamType, str | None, str]] = {
-    "refine": (choice(*REFINEMENTS), None, "Second stage, in a transform domain."),
-    "samples": (click.INT, "N", "How many candidates are drawn for each pixel."),
-    "patch": (click.INT, "PIXELS", "Full width of the patches that are compared."),
-    "window": (click.INT, "PIXELS", "Full width of the window: 7 is a radius of 3."),
-    "strength": (Number(above=0), None, "Above 1 smooths more, and below 1 less."),
-    "seed": (click.INT, "N", "Seed of the random draws."),
-    "criterion": (choice(*CRITERIA), "NAME", f"For glr: {', '.join(CRITERIA)}."),
-    "dictionary": (click.Path(exists=True, dir_okay=False), None, "For glr: a clean image to take patches from."),
-    "atoms": (click.INT, "N", "For glr: learn this many atoms from the dictionary by k-means."),
-}
+
+def _tuning_option(name: str, flag: Flag) -> options.Decorator:
+    """The method checks the value, since the limits are its own."""
+    kind: click.ParamType = click.Path(exists=True, dir_okay=False)
+    if isinstance(flag.values, range):
+        kind = click.INT
+    elif isinstance(flag.values, Between):
+        kind = Number(above=0)
+    elif flag.values:
+        kind = choice(*flag.values)
+    return click.option(f"--{name}", type=kind, metavar=flag.metavar, help=flag.help)
 
 
 def _method_list() -> str:
     lines = ["\b", "Methods, with the tuning flags that each takes and their defaults:"]
     for name, method in METHODS.items():
         flags = " ".join(f"--{flag}" if value is None else f"--{flag} {value}" for flag, value in method.tuning.items())
-        lines += [f"  {name:<13} {method.paper}", *[f"  {'':<13}   {flags}"] * bool(flags)]
+        lines += [f"  {name:<13} {method.paper}"]
+        if flags:
+            lines.append(f"  {'':<13}   {flags}")
     return "\n".join(lines)
 
 
 def _show_config(ctx: click.Context, param: click.Parameter, path: str | None) -> None:
     if path is not None and not ctx.resilient_parsing:
-        from gambid_cli.batch.records import as_config
+        from gambid_cli.commands.show_config import as_config
 
         click.echo(as_config(path), nl=False)
         ctx.exit()
@@ -63,9 +65,7 @@ def _show_config(ctx: click.Context, param: click.Parameter, path: str | None) -
 )
 @config_flag
 @click.option("--method", type=choice(*METHODS), default=DEFAULT_METHOD, metavar="NAME", help="See the list below.")
-@options.together(
-    *(click.option(f"--{name}", type=kind, metavar=word, help=text) for name, (kind, word, text) in _TUNING.items())
-)
+@options.together(*(_tuning_option(name, flag) for name, flag in FLAGS.items()))
 @click.option(
     "--joint/--no-joint", default=None, help="Bands share their weights.  [default: for a colour PNG or JPEG only]"
 )
@@ -108,12 +108,12 @@ def denoise(inputs: tuple[str, ...], output: str, method: str, quiet: bool, **fl
       gambid denoise 'incoming/*.tif' -o clean/ --quiet --report night.jsonl
       gambid denoise dates/*.tif --stack -o clean/
     """
-    from gambid_cli.batch.jobs import plan_jobs
-    from gambid_cli.batch.progress import progress
+    from gambid_cli.batch.jobs import Request, plan_jobs
     from gambid_cli.batch.report import open_report
     from gambid_cli.batch.runner import run_jobs
+    from gambid_cli.commands.progress import progress
 
-    tuning = {name: flags[name] for name in _TUNING if flags[name] is not None}
+    tuning = {name: flags[name] for name in FLAGS if flags[name] is not None}
     # A saved config spells out every default, also one that its kind of input has no use for.
     is_from_config = click.get_current_context().get_parameter_source("refine") is ParameterSource.DEFAULT_MAP
     if is_from_config and "refine" in tuning and tuning["refine"] == METHODS[method].tuning.get("refine"):
@@ -124,8 +124,10 @@ def denoise(inputs: tuple[str, ...], output: str, method: str, quiet: bool, **fl
         tuning["dictionary"] = os.path.abspath(tuning["dictionary"])
     noise, resources = options.noise_options(flags), options.resources(flags)
     axes = {name: flags[name] for name in ("joint", "stack", "volume")}
-    settings = Settings(method, tuning, noise, options.read_options(flags), options.write_options(flags), **axes)
-    jobs = plan_jobs(inputs, output, settings, flags["preview"], flags["overwrite"], flags["dry_run"], flags["only"])
+    settings = Settings(method, tuning, noise, flags["out_unit"], **axes)
+    switches = {name: flags[name] for name in ("preview", "overwrite", "dry_run")}
+    request = Request(settings, options.read_options(flags), options.write_options(flags), **switches)
+    jobs = plan_jobs(inputs, output, request, flags["only"])
 
     account = _Account(quiet)
     with (
@@ -159,7 +161,7 @@ class _Account:
             if outcome.reason not in self.failures:  # One cause may fail many files.
                 complain(outcome.reason)
             self.failures.add(outcome.reason)
-        elif job.dry_run:
+        elif job.request.dry_run:
             verb = "skip" if outcome.status == "skipped" else "write"
             click.echo(printable(f"{names}: would {verb} ({outcome.reason}); {outcome.summary}".removesuffix("; ")))
         elif self.quiet:

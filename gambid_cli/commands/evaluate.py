@@ -11,11 +11,12 @@ from gambid_cli.commands import options
 from gambid_cli.commands.config import config_flag
 from gambid_cli.commands.messages import complain
 from gambid_cli.commands.text_outputs import style_for
+from gambid_cli.core.unit_names import UNITS
 from gambid_cli.errors import UsageError
-from gambid_cli.rasters.options import UNITS
 
 if TYPE_CHECKING:
     from gambid_cli.batch.evaluation import Evaluation
+    from gambid_cli.metrics.regions import Regions
 
 _FORMATS = {".txt": "table", ".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html", ".htm": "html"}
 _IMAGE_SUFFIXES = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".img", ".bin", ".jp2", ".vrt"}
@@ -54,21 +55,20 @@ def evaluate(results: tuple[str, ...], output: str | None, style: str | None, su
 
     \b
       gambid evaluate lee.tif gambid.tif --reference clean.png
-      gambid evaluate clean.tif --noisy scene.tif -o report.html
+      gambid evaluate clean.tif --noisy scene.tif -o scores.html
       gambid evaluate lee/ bm3d/ --reference clean/ --peak 255 --summary -o scores.csv
     """
     from gambid_cli.batch.evaluation import Evaluation, Request
-    from gambid_cli.batch.progress import progress
     from gambid_cli.batch.protection import direct, protect
-    from gambid_cli.batch.region_file import load_regions
-    from gambid_cli.rasters.staging import staged
+    from gambid_cli.commands.progress import progress
+    from gambid_cli.formats.staging import staged
 
     output = None if output == "-" else output and direct(output)
     request = Request(
         results,
         reference=flags["reference"],
         noisy=flags["noisy"],
-        regions=load_regions(flags["regions"]) if flags["regions"] else None,
+        regions=_load_regions(flags["regions"]) if flags["regions"] else None,
         peak=flags["peak"],
         domain=flags["domain"],
         reading=options.read_options(flags),
@@ -98,9 +98,19 @@ def evaluate(results: tuple[str, ...], output: str | None, style: str | None, su
         click.get_current_context().exit(1)
 
 
+def _load_regions(path: str) -> "Regions":
+    from gambid_cli.commands.documents import load_yaml
+    from gambid_cli.metrics.region_settings import BOX, parse_regions
+
+    document = load_yaml(path)
+    if not document.keys() - {"version"}:
+        raise UsageError(f"{path}: names no region; write `flat: {BOX}`, or leave --regions out to have them chosen")
+    return parse_regions(document, path)
+
+
 def _check_output(output: str, inputs: Iterable[str]) -> None:
     if os.path.isdir(output) or output.endswith(os.sep):
-        raise UsageError(f"{output}: is a folder; give -o a file, such as {os.path.join(output, 'report.html')}")
+        raise UsageError(f"{output}: is a folder; give -o a file, such as {os.path.join(output, 'scores.html')}")
     is_input = os.path.exists(output) and any(os.path.exists(p) and os.path.samefile(p, output) for p in inputs)
     if is_input or Path(output).suffix.lower() in {*_IMAGE_SUFFIXES, ".yaml", ".yml"}:
         kind = "an input" if is_input else "named like an input"
@@ -108,8 +118,8 @@ def _check_output(output: str, inputs: Iterable[str]) -> None:
 
 
 def _report(evaluation: "Evaluation", style: str, summary: bool) -> str:
-    from gambid_cli.metrics import page, report
+    from gambid_cli.report import page, scores
 
     if style == "html":
         return page.html_page(evaluation.rows, evaluation.panels)
-    return report.as_text(evaluation.rows, style, summary)
+    return scores.as_text(evaluation.rows, style, summary)

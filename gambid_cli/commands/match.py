@@ -61,9 +61,15 @@ def match(image: str, templates: tuple[str, ...], **flags: Any) -> None:
     centre.
     """
     from gambid_cli.batch.matching import Outputs, Request, match_file
+    from gambid_cli.commands.progress import progress
+    from gambid_cli.pipeline.match import Query
 
     style = flags["style"] or style_for(flags["output"], {f".{name}": name for name in FORMATS[1:]})
-    wanted = {name: flags[name] for name in ("criterion", "top", "false_alarms", "inverted")}
-    request = Request(options.noise_options(flags), options.read_options(flags), options.resources(flags), **wanted)
-    outputs = Outputs(style, *(flags[name] for name in ("output", "score_map", "preview", "overwrite", "quiet")))
-    click.echo(match_file(image, templates, request, outputs, say), nl=False)
+    query = Query(**{name: flags[name] for name in ("criterion", "top", "false_alarms", "inverted")})
+    request = Request(options.noise_options(flags), options.read_options(flags), options.resources(flags), query)
+    outputs = Outputs(style, *(flags[name] for name in ("output", "score_map", "preview", "overwrite")))
+    with progress(1, flags["quiet"]) as bar:
+        summary, text = match_file(image, templates, request, outputs, bar.advance)
+    if not flags["quiet"]:
+        say(summary)
+    click.echo(text, nl=False)

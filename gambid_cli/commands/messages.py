@@ -2,7 +2,7 @@
 
 import click
 
-from gambid_cli.metrics.tables import printable
+from gambid_cli.report.tables import printable
 from gambid_cli.urls import redact
 
 

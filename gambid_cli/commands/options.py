@@ -16,11 +16,13 @@ from gambid_cli.commands.converters import (
     Size,
     choice,
 )
+from gambid_cli.core.unit_names import UNITS
+from gambid_cli.core.window import Window
+from gambid_cli.formats.options import DTYPES, ReadOptions, WriteOptions
 from gambid_cli.noise.options import LAWS, NoiseOptions
-from gambid_cli.rasters.options import DTYPES, UNITS, ReadOptions, Window, WriteOptions
 
 if TYPE_CHECKING:
-    from gambid_cli.batch.resources import Resources
+    from gambid_cli.pipeline.resources import Resources
 
 __all__ = ["Number", "Numbers", "choice"]
 
@@ -109,10 +111,10 @@ def read_options(flags: Flags) -> ReadOptions:
 
 def write_options(flags: Flags) -> WriteOptions:
     creation = tuple(sorted(flags["co"].items()))
-    return WriteOptions(unit=flags.get("out_unit"), dtype=flags["dtype"], cog=flags["cog"], creation=creation)
+    return WriteOptions(dtype=flags["dtype"], cog=flags["cog"], creation=creation)
 
 
 def resources(flags: Flags) -> "Resources":
-    from gambid_cli.batch.resources import Resources
+    from gambid_cli.pipeline.resources import Resources
 
     return Resources(flags["threads"], flags["memory"], flags["tile"])

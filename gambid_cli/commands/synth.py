@@ -10,7 +10,7 @@ from gambid_cli.commands.config import config_flag
 from gambid_cli.commands.converters import Converter, Number, choice
 from gambid_cli.commands.messages import complain, say
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.noise.options import LEVELS, SCENES
+from gambid_cli.simulate import LEVELS, SCENES
 
 
 class Sides(Converter):
@@ -53,23 +53,24 @@ def synth(clean: tuple[str, ...], output: str, scene: str | None, **flags: Any) 
     if flags["size"] and not scene:
         raise UsageError("--size is for --scene; a file keeps its own size")
 
-    from gambid_cli.batch.progress import progress
-    from gambid_cli.batch.recipe import Recipe, scene_shape
-    from gambid_cli.batch.synthesis import Synthesis, plan_jobs
+    from gambid_cli.batch.synthesis import Request, plan_jobs
+    from gambid_cli.commands.progress import progress
+    from gambid_cli.pipeline.synthesize import Scene, Synthesis
 
-    recipe = Recipe.of(options.noise_options(flags), flags["level"], flags["psf"], flags["unit"], flags["seed"])
+    synthesis = Synthesis.of(options.noise_options(flags), flags["level"], flags["psf"], flags["unit"], flags["seed"])
     writing, resources = options.write_options(flags), options.resources(flags)
     if writing.dtype not in (None, "float32", "float64"):
         raise UsageError(f"{writing.dtype} would round and clip the noise; drop --dtype")
     writing = replace(writing, threads=resources.cores)
-    synthesis = Synthesis(recipe, scene, scene_shape(flags["size"]), writing, resources, flags["overwrite"])
+    built_in = Scene(scene, flags["size"], synthesis) if scene else None
+    request = Request(synthesis, built_in, writing, resources, flags["overwrite"])
     jobs, failed = plan_jobs(clean, scene, output, flags["clean_out"]), False
     if not jobs:
         raise InputError(f"no images found in {', '.join(clean)}")
     with progress(len(jobs), flags["quiet"]) as bar:
         for job in jobs:
             try:
-                applied = synthesis.run(job, bar)
+                applied = request.run(job, bar.advance)
             except InputError as error:
                 failed = True
                 with bar.aside():

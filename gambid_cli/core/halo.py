@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.window import Shape, Window
 
 Reader = Callable[[Window], Pixels]

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 Shape = tuple[int, int]
 """Rows and columns."""
+GRID = 16
+"""Tiles start on multiples of this, so that a method's block grid is the same for any tile size."""
 
 
 class Window(NamedTuple):
@@ -71,3 +73,8 @@ class Window(NamedTuple):
             for row in range(self.row, self.bottom, height)
             for col in range(self.col, self.right, width)
         ]
+
+
+def cover(shape: Shape, height: int = 256, width: int = 32768) -> list[Window]:
+    """The tiles of a whole image. By default they are strips that take little memory."""
+    return Window.whole(shape).tiles(height, width)

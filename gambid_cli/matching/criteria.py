@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gambid_cli.core.jit import kernel
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.jit import kernel
 from gambid_cli.matching.domain import Domain
 from gambid_cli.matching.positive import positive_template
 from gambid_cli.matching.power_fit import PowerLaw, as_rows, fit_pairs

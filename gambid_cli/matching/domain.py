@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.errors import UsageError
 from gambid_cli.matching import CRITERIA
 from gambid_cli.matching.positive import positive_template

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import fft, special
 
-from gambid_cli.jit import kernel
+from gambid_cli.core.jit import kernel
 from gambid_cli.matching.domain import Domain
 from gambid_cli.matching.template import Template
 

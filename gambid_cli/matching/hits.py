@@ -7,6 +7,7 @@ from itertools import islice, product
 
 import numpy as np
 
+from gambid_cli.core.window import Window
 from gambid_cli.errors import UsageError
 from gambid_cli.matching.false_alarms import FalseAlarms
 from gambid_cli.matching.search import CANDIDATE, Found, Search
@@ -82,8 +83,8 @@ class Shortlist:
         if room < 50:
             return
         counts = [min(room, 1000), 100] if room >= 900 else [min(room, 150)]
-        noise, whole = search.domain.pure_noise((side, side)), slice(0, side)
-        found = search.of_scene(noise.shape).tile(noise, whole, whole)
+        noise = search.domain.pure_noise((side, side))
+        found = search.of_scene(noise.shape).tile(noise, Window.whole(noise.shape))
         scores = self._best(found.candidates, counts[0])["score"]
         if len(scores) == counts[0]:
             self._expected.anchor(scores[np.subtract(counts, 1)], counts, found.positions)

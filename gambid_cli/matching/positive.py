@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import kernel
 
 LIFT_REACH = 2
 

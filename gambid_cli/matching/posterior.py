@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined, kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, Vector, aligned_zeros, exp, is_nan, load, log, maximum, splat, store, where
 from gambid_cli.matching.power_fit import PowerLaw, fit_power
-from gambid_cli.simd import LANES, Vector, aligned_zeros, exp, is_nan, load, log, maximum, splat, store, where
 
 BATCH = 8
 """Atoms, and pixels of a patch, are taken this many at a time; `Atoms.of` pads both."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined, kernel
-from gambid_cli.simd import LANES, exp, is_nan, load, log, maximum, minimum, splat, store, total, where
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, exp, is_nan, load, log, maximum, minimum, splat, store, total, where
 
 _SHAPE, _VALUE, _WEIGHT = 0, 1, 2  # The rows of the work array.
 _SETTLED = 1e-5  # A gain for each look or photon below which the quadratic model is good to float32 rounding.

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined, kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, load, store
 from gambid_cli.matching.power_fit import PowerLaw, fit_power
-from gambid_cli.simd import LANES, load, store
 
 # How the exact search saves its effort. Levels are values of t.
 _FIRST_SEEDS, _SEEDS = 3, 8  # How many of a cell's closed-form peaks are always solved, and at most.

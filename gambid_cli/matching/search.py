@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.simd import LANES
+from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError
 from gambid_cli.matching import scoring
 from gambid_cli.matching.domain import Domain
 from gambid_cli.matching.positive import lifted
 from gambid_cli.matching.template import Template, check_size
 from gambid_cli.matching.windows import Block, Lines
-from gambid_cli.simd import LANES
 
 _MARGIN = 4  # Positions around a block that are scored too, to tell its peaks and to climb to them.
 _SPECTRA_PIXELS = 45_000_000  # At up to 20 bytes each.
@@ -62,35 +63,24 @@ class Search:
         """The same search in a scene of another size."""
         return Search(self._given, self.domain, scene, self._inverted)
 
-    def around(self, rows: slice, cols: slice) -> tuple[slice, slice]:
+    def around(self, tile: Window) -> Window:
         """The part of the scene that the search of a tile reads."""
-        return (
-            slice(max(rows.start - self.halo[0], 0), min(rows.stop + self.halo[0], self.scene[0])),
-            slice(max(cols.start - self.halo[1], 0), min(cols.stop + self.halo[1], self.scene[1])),
-        )
+        return tile.grown(*self.halo).clipped(Window.whole(self.scene))
 
-    def tile(self, pixels: Pixels, rows: slice, cols: slice, with_scores: bool = False) -> Found:
+    def tile(self, pixels: Pixels, tile: Window, with_scores: bool = False) -> Found:
         """Search the windows centred in a tile, given the pixels `around` it. Several threads may call this."""
-        top, left = (part.start for part in self.around(rows, cols))
         candidates, positions = [np.empty(0, CANDIDATE)], np.zeros(len(self.templates), np.int64)
-        scores = np.full((rows.stop - rows.start, cols.stop - cols.start), np.nan, np.float32) if with_scores else None
-        for block_rows in self._blocks(rows):
-            for block_cols in self._blocks(cols):
-                read_rows, read_cols = self.around(block_rows, block_cols)
-                part = pixels[_shifted(read_rows, top), _shifted(read_cols, left)]
-                shown = None
-                if scores is not None:
-                    shown = scores[_shifted(block_rows, rows.start), _shifted(block_cols, cols.start)]
-                candidates += self._search_block(part, block_rows, block_cols, positions, shown)
+        scores = np.full(tile.shape, np.nan, np.float32) if with_scores else None
+        for centres in tile.tiles(self.block, self.block):
+            part = pixels[self.around(centres).within(self.around(tile))]
+            shown = None if scores is None else scores[centres.within(tile)]
+            candidates += self._search_block(part, centres, positions, shown)
         return Found(np.concatenate(candidates), positions, scores)
 
-    def _blocks(self, span: slice) -> Iterator[slice]:
-        return (slice(start, min(start + self.block, span.stop)) for start in range(span.start, span.stop, self.block))
-
     def _search_block(
-        self, pixels: Pixels, rows: slice, cols: slice, positions: np.ndarray, scores: Pixels | None
+        self, pixels: Pixels, centres: Window, positions: np.ndarray, scores: Pixels | None
     ) -> Iterator[np.ndarray]:
-        top, left = (part.start for part in self.around(rows, cols))
+        top, left = self.around(centres).origin
         if np.isnan(pixels[0, 0]) and np.isnan(pixels).all():
             return
         values = self.domain.values(lifted(pixels) if self.domain.takes_logs else pixels)
@@ -99,13 +89,12 @@ class Search:
             exact_values = np.pad(self.domain.exact_values(pixels, values), ((0, 0), (0, LANES)))
         for number, template in enumerate(self.templates):
             # Where the template's top-left pixel lies in `pixels` when its centre is in the block.
-            row, col = rows.start - top - template.height // 2, cols.start - left - template.width // 2
-            bottom = min(row + rows.stop - rows.start, pixels.shape[0] - template.height + 1)
-            right = min(col + cols.stop - cols.start, pixels.shape[1] - template.width + 1)
-            area = max(row, 0), max(col, 0), bottom, right
-            if area[0] >= bottom or area[1] >= right:
+            corners = centres.shifted(-top - template.height // 2, -left - template.width // 2)
+            fitting = Window(0, 0, pixels.shape[0] - template.height + 1, pixels.shape[1] - template.width + 1)
+            tried = corners.clipped(fitting)
+            if min(tried.shape) <= 0:
                 continue
-            inside = slice(area[0], bottom), slice(area[1], right)
+            area, inside = (tried.row, tried.col, tried.bottom, tried.right), tried.slices
             lines = block.lines(template.pattern)
             roots = _line_roots(lines, template)
             positions[number] += np.count_nonzero(np.abs(roots[inside]) > 0)
@@ -122,7 +111,7 @@ class Search:
                 found = self._described(peaks.reshape(-1, 3), lines)
             yield _candidates(found[found[:, scoring.ROOT] > 0], number, template, top, left)
             if scores is not None:
-                shown = scores[_shifted(inside[0], row), _shifted(inside[1], col)]
+                shown = scores[tried.within(corners)]
                 np.fmax(shown, template.score(roots[inside]), out=shown)
 
     def _described(self, peaks: np.ndarray, lines: Lines) -> np.ndarray:
@@ -132,10 +121,6 @@ class Search:
         explained = slope * lines.product[at]
         parts = np.array([explained, np.maximum(lines.energy[at] - explained, 0)]) / 2
         return np.column_stack([peaks, slope / self.domain.unit, *(parts if self.domain.is_glr else parts * np.nan)])
-
-
-def _shifted(span: slice, origin: int) -> slice:
-    return slice(span.start - origin, span.stop - origin)
 
 
 def _line_roots(lines: Lines, template: Template) -> Pixels:

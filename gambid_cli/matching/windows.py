@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from gambid_cli.jit import inlined, kernel
+from gambid_cli.core.jit import inlined, kernel
 
 LEAST_VALID = 0.9
 """A window is scored if it has data under this share of the template's pixels."""

@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.noise.laws import Variance
-
-GRID = 16
-"""Tiles start on multiples of this, so that a method's block grid is the same for any tile size."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +13,7 @@ class Band:
 
     noise: Variance
     sample: Pixels
-    """Blocks spread over the scene, as (blocks, rows, columns). They do not depend on the tile size."""
+    """Blocks spread over the scene, as (blocks, rows, columns). Empty unless the method's row asks for them."""
     level: float
     """A typical magnitude of the values, above 0. Floors are relative to it, so that scale cannot matter."""
     shape: tuple[int, int] | None = None

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import median_filter
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.errors import UsageError
-from gambid_cli.matching.dictionary import MOST_ATOMS, epitome_patches, k_means, patches_of
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.matching.dictionary import epitome_patches, k_means, patches_of
 from gambid_cli.matching.domain import Domain, inflation
 from gambid_cli.matching.positive import LIFT_REACH, lifted, positive_template
 from gambid_cli.matching.posterior import Atoms, Weighting, line_means, power_means
@@ -17,7 +16,6 @@ from gambid_cli.matching.power_fit import as_rows
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.holes import fill_holes
 
-PATCHES = range(3, 17)
 # Tuned on scikit-image's photographs, at 1 to 30 looks.
 _TEMPERATURE = 1.3  # Above 1, since each atom's contrast is fitted to the noise as well as to the signal.
 _DISTRUST = 4  # A patch's weight falls as this power of its misfit.
@@ -39,10 +37,6 @@ def glr(
 
     Without `patch`, the size follows the noise: about 5 at 10 looks and 10 at one look.
     """
-    if patch is not None and patch not in PATCHES:
-        raise UsageError(f"--patch for glr must be from {PATCHES[0]} to {PATCHES[-1]}, not {patch}")
-    if atoms is not None and not 1 <= atoms <= MOST_ATOMS:
-        raise UsageError(f"--atoms must be from 1 to {MOST_ATOMS}, not {atoms}")
     size = patch or _patch_for(band)
     patches = epitome_patches(size, seed) if dictionary is None else patches_of(np.asarray(dictionary), size, seed)
     denoiser = _Denoiser(band, criterion, k_means(patches, atoms, seed) if atoms else patches, strength)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import kernel
 
 
 def fill_holes(tile: Pixels, reach: int, fallback: float) -> Pixels:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.halo import interior
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.holes import fill_holes

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.halo import interior
+from gambid_cli.core.jit import kernel
+from gambid_cli.core.simd import LANES, exp, load, padded_rows, store
 from gambid_cli.errors import InputError
-from gambid_cli.jit import kernel
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.bm3d.stages import BYTES_PER_PIXEL, Denoiser
 from gambid_cli.methods.homomorphic import Homomorphic
 from gambid_cli.noise.gamma_moments import log_bias, log_variance
 from gambid_cli.noise.laws import Variance
-from gambid_cli.simd import LANES, exp, load, padded_rows, store
 
 ROUNDS = 6
 _NEWTON_STEPS = 10

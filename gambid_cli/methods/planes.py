@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, aligned_array, is_nan, load, maximum, minimum, splat, store, total, where
 from gambid_cli.core.window import Shape, Window
-from gambid_cli.jit import inlined, kernel
-from gambid_cli.simd import LANES, aligned_array, is_nan, load, maximum, minimum, splat, store, total, where
 
 LARGEST = 1e12
 """Times the band's level. Values are held within this, so that sums of their squares fit in float32."""

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.core.window import Window
-from gambid_cli.jit import inlined, kernel
-from gambid_cli.methods.base import GRID
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, Vector, is_nan, load, maximum, minimum, splat, sqrt, store, total, where
+from gambid_cli.core.window import GRID, Window
 from gambid_cli.methods.planes import edges, rows_of, vectors_of
 from gambid_cli.noise.laws import Variance, VarianceTerms, variance_at
-from gambid_cli.simd import LANES, Vector, is_nan, load, maximum, minimum, splat, sqrt, store, total, where
 
 TARGET_REACH = 3
 """A target is compared with the background this far away, which leaves room for its main lobe."""

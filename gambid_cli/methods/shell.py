@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.window import GRID
 from gambid_cli.methods import radiometry
-from gambid_cli.methods.base import GRID, Band, TileFilter
+from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.holes import mirror_into_holes
 from gambid_cli.methods.planes import Frame, copy_scaled, frame_of, mirror_around, planes, scratch
 from gambid_cli.noise.stabilise import curve_of

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined, kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, Vector, load, minimum, store
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.local.scaling import if_valid, vector_filter
 from gambid_cli.noise.laws import VarianceTerms, variance_at
-from gambid_cli.simd import LANES, Vector, load, minimum, store
 
 TIME_STEP = 0.5
 _DECAY_TIME = 3.0  # The noise variance that stops the diffusion falls by 1/e in this time.

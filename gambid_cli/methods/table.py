@@ -6,11 +6,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gambid_cli.errors import UsageError
+from gambid_cli.methods.flags import FLAGS, Between, unmet_demand
 
 if TYPE_CHECKING:
     from gambid_cli.methods.base import Band, TileFilter
-
-WEAKEST = 0.001
 
 
 @dataclass(frozen=True)
@@ -20,36 +19,27 @@ class Method:
     paper: str
     tuning: Mapping[str, Any]
     """The tuning flags that it takes, with their defaults. Any other is an error."""
-    windows: range = range(3, 102, 2)
-    strongest: float = 100.0
-    patches: range = range(1, 102)
+    limits: Mapping[str, range | Between] = field(default_factory=dict)
+    """Where they are not those of `FLAGS`."""
     together: Mapping[str, str] = field(default_factory=dict)
-    """Its functions for several layers: "joint" and "matrix" take (bands), and "dates" (bands, count, lenders)."""
+    """Its functions for several layers: "joint" and "matrix" take (bands), and "dates" (bands, count, neighbours)."""
     takes_every_date: bool = False
     """Otherwise a date borrows only from its neighbours."""
+    uses_sample: bool = False
+    """Whether it learns from `Band.sample`."""
     revision: int = 1
     """Raise it whenever the same input and flags give other pixels. Outputs of another revision are then redone."""
 
     def check(self, name: str, tuning: Mapping[str, Any]) -> None:
         """Refuse, before any work starts, a flag that the method would ignore or a value that it cannot take."""
-        for flag in tuning:
+        for flag, value in tuning.items():
             if flag not in self.tuning:
                 taken = ", ".join(f"--{own}" for own in self.tuning) or "no tuning flags"
                 raise UsageError(f"--{flag} would do nothing: {name} takes {taken}")
-        if "window" in tuning and tuning["window"] not in self.windows:
-            raise UsageError(
-                f"--window is a full width, which for {name} must be odd and from {self.windows[0]} to "
-                f"{self.windows[-1]}, not {tuning['window']}"
-            )
-        if tuning.get("patch") is not None and tuning["patch"] not in self.patches:
-            raise UsageError(
-                f"--patch for {name} must be {'odd and ' * (self.patches.step > 1)}from {self.patches[0]} to "
-                f"{self.patches[-1]}, not {tuning['patch']}"
-            )
-        if "strength" in tuning and not WEAKEST <= tuning["strength"] <= self.strongest:
-            raise UsageError(
-                f"--strength for {name} must be from {WEAKEST:g} to {self.strongest:g}, not {tuning['strength']:g}"
-            )
+            if value is not None and (demand := unmet_demand(self.limits.get(flag, FLAGS[flag].values), value)):
+                is_width = FLAGS[flag].metavar == "PIXELS"
+                what = f"is a full width, which for {name}" if is_width else f"for {name}"
+                raise UsageError(f"--{flag} {what} must be {demand}, not {value!r}")
 
     def prepare(self, band: "Band", tuning: Mapping[str, Any]) -> "TileFilter":
         assert self.function is not None
@@ -64,15 +54,13 @@ class Method:
 
 
 DEFAULT_METHOD = "gambid"
-_PATCHES = range(1, 32, 2)
-_BM3D_WINDOWS = range(13, 42, 2)
+_BM3D_LIMITS = {"window": range(13, 42, 2)}
 
 METHODS = {
     "gambid": Method(
         "gambid.engine:gambid",
         "Zhang 2010, with importance sampling and a Wiener stage",
         {"refine": "wiener", "samples": 100, "patch": 7, "window": 21, "strength": 1.0, "seed": 0},
-        patches=_PATCHES,
         together={
             "joint": "gambid.engine:gambid_joint",
             "dates": "gambid.stack:gambid_stack",
@@ -83,42 +71,51 @@ METHODS = {
         "gambid.thesis:gambid_2010",
         "Zhang 2010, unchanged",
         {"samples": 200, "patch": 9, "window": 21, "strength": 1.0, "seed": 0},
-        patches=_PATCHES,
     ),
     "glr": Method(
         "glr:glr",
         "Deledalle, Denis and Tupin 2013, posterior mean over a dictionary",
         {"criterion": "glr", "dictionary": None, "atoms": None, "patch": None, "strength": 1.0, "seed": 0},
+        {"patch": range(3, 17)},
+        uses_sample=True,
     ),
-    "learned": Method("learned.method:learned", "a small network trained on simulated noise", {}),
+    "learned": Method("learned.method:learned", "a small network trained on simulated noise", {}, uses_sample=True),
     "boxcar": Method(
         "local.moments:boxcar",
         "the mean of the window",
         {"window": 7},
         together={"matrix": "local.moments:boxcar_of_each"},
     ),
-    "median": Method("local.median:median", "the median of the window (Tukey 1974)", {"window": 7}, range(3, 52, 2)),
+    "median": Method(
+        "local.median:median", "the median of the window (Tukey 1974)", {"window": 7}, {"window": range(3, 52, 2)}
+    ),
     "lee": Method("local.moments:lee", "Lee 1980, as in Orfeo ToolBox", {"window": 7}),
     "enhanced-lee": Method("local.moments:enhanced_lee", "Lopes, Touzi and Nezry 1990", {"window": 7, "strength": 1.0}),
     "combined-lee": Method(
         "local.moments:combined_lee", "Lee 1980, for multiplicative and additive noise together", {"window": 7}
     ),
     "refined-lee": Method("local.selection:refined_lee", "Lee 1981, as in SNAP", {}),
-    "lee-sigma": Method("local.selection:lee_sigma", "Lee et al. 2009, the improved sigma filter", {"window": 7}),
+    "lee-sigma": Method(
+        "local.selection:lee_sigma", "Lee et al. 2009, the improved sigma filter", {"window": 7}, uses_sample=True
+    ),
     "kuan": Method("local.moments:kuan", "Kuan et al. 1985, as in Orfeo ToolBox", {"window": 7}),
     "frost": Method("local.moments:frost", "Frost et al. 1982, as in Orfeo ToolBox", {"window": 7, "strength": 1.0}),
     "gamma-map": Method("local.moments:gamma_map", "Lopes et al. 1990, as in Orfeo ToolBox", {"window": 7}),
-    "srad": Method("srad:srad", "Yu and Acton 2002", {"strength": 1.0}, strongest=10.0),
-    "genlik": Method("genlik.method:genlik", "Pizurica et al. 2003", {"window": 5, "strength": 1.0}, range(3, 26, 2)),
+    "srad": Method("srad:srad", "Yu and Acton 2002", {"strength": 1.0}, {"strength": Between(0.001, 10)}),
+    "genlik": Method(
+        "genlik.method:genlik",
+        "Pizurica et al. 2003",
+        {"window": 5, "strength": 1.0},
+        {"window": range(3, 26, 2)},
+        uses_sample=True,
+    ),
     "bm3d": Method(
         "bm3d.method:bm3d",
         "Dabov et al. 2007, with correlated noise as in Makinen et al. 2020",
         {"window": 31, "strength": 1.0},
-        _BM3D_WINDOWS,
+        _BM3D_LIMITS,
     ),
-    "mulog": Method(
-        "mulog:mulog", "Deledalle et al. 2017, around BM3D", {"window": 31, "strength": 1.0}, _BM3D_WINDOWS
-    ),
+    "mulog": Method("mulog:mulog", "Deledalle et al. 2017, around BM3D", {"window": 31, "strength": 1.0}, _BM3D_LIMITS),
     "quegan": Method(
         None,
         "Quegan and Yu 2001, for --stack or --volume",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.halo import interior
 from gambid_cli.metrics.moments import Moments, decibels, quotient
 from gambid_cli.metrics.similarity import HALO, scale_sums, similarity_scores

@@ -5,8 +5,8 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import kernel
 
 
 @dataclass(frozen=True)

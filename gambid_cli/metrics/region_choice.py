@@ -8,8 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.metrics.regions import BACKGROUND_RADIUS, TARGET_RADIUS, Box, Point, Reader, Regions
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.halo import Reader
+from gambid_cli.core.window import Window
+from gambid_cli.metrics.regions import BACKGROUND_RADIUS, TARGET_RADIUS, Point, Regions
 
 _SEARCH_SIDE, _SEARCHES_PER_AXIS = 256, 4
 _FLAT_SIDES = (32, 16, 8)
@@ -35,7 +37,7 @@ class _Area:
 
 @dataclass(frozen=True)
 class _Flat:
-    box: Box
+    box: Window
     structure: float
     level: float
     variance: float
@@ -70,11 +72,11 @@ def _spans(length: int, other: int) -> list[tuple[int, int]]:
 
 def _areas(read: Reader, shape: tuple[int, int]) -> list[_Area]:
     """The whole of a small scene, or parts spread evenly over a large one."""
-    boxes = [(row, col, height, width) for row, height in _spans(*shape) for col, width in _spans(*shape[::-1])]
+    boxes = [Window(row, col, height, width) for row, height in _spans(*shape) for col, width in _spans(*shape[::-1])]
     parts = [_without_constant_areas(read(box)) for box in boxes]
     magnitudes = np.concatenate([np.abs(part[np.abs(part) > 0]) for part in parts])
     level = np.median(magnitudes) if magnitudes.size else 1
-    return [_Area(box[:2], part / level) for box, part in zip(boxes, parts, strict=True)]
+    return [_Area(box.origin, part / level) for box, part in zip(boxes, parts, strict=True)]
 
 
 def _without_constant_areas(pixels: Pixels) -> Pixels:
@@ -113,7 +115,11 @@ def _flats(area: _Area, side: int) -> Iterator[_Flat]:
     for at in zip(*np.nonzero((within > 0) & np.isfinite(roughness)), strict=True):
         row, col = (start + 2 * cell * int(index) for start, index in zip(area.origin, at, strict=True))
         yield _Flat(
-            (row, col, side, side), max(between[at], 0) / within[at], level[at], between[at] + within[at], roughness[at]
+            Window(row, col, side, side),
+            max(between[at], 0) / within[at],
+            level[at],
+            between[at] + within[at],
+            roughness[at],
         )
 
 
@@ -124,7 +130,7 @@ def _flattest(flats: list[_Flat]) -> _Flat:
     return candidates[len(candidates) // 4]
 
 
-def _contrasting(first: _Flat, flats: list[_Flat]) -> tuple[Box, ...]:
+def _contrasting(first: _Flat, flats: list[_Flat]) -> tuple[Window, ...]:
     """The flat box and the one that stands out most from it. One that straddles an edge varies too much to win."""
     second = max(flats, key=lambda flat: (flat.level - first.level) ** 2 / (flat.variance + first.variance))
     return (first.box, second.box) if second is not first else ()

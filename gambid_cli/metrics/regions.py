@@ -1,7 +1,10 @@
-"""The places where a result is measured when there is no clean image, and their scores."""
+"""The places where a result is measured when there is no clean image, and their scores.
+
+Every `Reader` here gives intensities, with NaN for nodata and beyond the scene.
+"""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import reduce
 from operator import add
@@ -9,16 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.halo import Reader
+from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError
 from gambid_cli.metrics.moments import Moments, decibels, quotient
 from gambid_cli.metrics.residual import relative_gap
 
 Point = tuple[int, int]
-Box = tuple[int, int, int, int]
-"""Row, column, height and width."""
-Reader = Callable[[Box], Pixels]
-"""Intensities, NaN for nodata and beyond the scene."""
 
 EDGE_RADIUS = 2
 TARGET_RADIUS, BACKGROUND_RADIUS = 2, 7
@@ -29,9 +30,9 @@ _STRIP_PIXELS = 1 << 22
 class Regions:
     """None is still to be chosen; an empty tuple means that there are none."""
 
-    flat: Box | tuple[()] | None = None
+    flat: Window | tuple[()] | None = None
     edges: tuple[Point, ...] | None = None
-    contrast: tuple[Box, ...] | None = None
+    contrast: tuple[Window, ...] | None = None
     """Two flat areas of different brightness."""
     targets: tuple[Point, ...] | None = None
 
@@ -42,13 +43,13 @@ class Regions:
     def check(self, shape: tuple[int, int], read: Reader) -> None:
         for name, places in asdict(self).items():
             for place in [places] if name == "flat" and places else places or ():
-                row, col, height, width = (*place, 1, 1)[:4]
-                if min(row, col) < 0 or row + height > shape[0] or col + width > shape[1]:
+                window = Window(*(*place, 1, 1)[:4])
+                if not window.fits(shape):
                     raise InputError(
                         f"the region {name}: {list(place)} lies outside the image of {shape[0]} rows and {shape[1]} "
                         "columns; rows come first, and count from 0"
                     )
-                if not _moments(read, (row, col, height, width)).count:
+                if not _moments(read, window).count:
                     raise InputError(f"the region {name}: {list(place)} holds only nodata; move it")
 
 
@@ -84,15 +85,13 @@ def compared(after: dict[str, float], before: dict[str, float]) -> dict[str, flo
     return scores | {"flat_bias_db": decibels(after["flat_mean"], before["flat_mean"])}
 
 
-def _moments(read: Reader, box: Box) -> Moments:
-    top, col, height, width = box
-    step = max(1, _STRIP_PIXELS // width)
-    strips = (read((row, col, min(step, top + height - row), width)) for row in range(top, top + height, step))
+def _moments(read: Reader, box: Window) -> Moments:
+    strips = map(read, box.tiles(max(1, _STRIP_PIXELS // box.width), box.width))
     return reduce(add, (Moments.of(strip, strip) for strip in strips))
 
 
 def _around(read: Reader, point: Point, radius: int) -> Pixels:
-    return read((point[0] - radius, point[1] - radius, 2 * radius + 1, 2 * radius + 1))
+    return read(Window(*point, 1, 1).grown(radius))
 
 
 def _mean(values: Iterable[float]) -> float:
@@ -100,7 +99,7 @@ def _mean(values: Iterable[float]) -> float:
     return quotient(sum(known), len(known))
 
 
-def _two_region_cnr(read: Reader, *boxes: Box) -> float:
+def _two_region_cnr(read: Reader, *boxes: Window) -> float:
     first, second = (_moments(read, box) for box in boxes)
     return quotient(abs(first.mean - second.mean), math.sqrt(first.variance + second.variance))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.halo import interior
 from gambid_cli.metrics.moments import Moments, decibels, quotient
 

@@ -10,11 +10,11 @@ That takes four filtered images where the usual form takes five.
 import numpy as np
 from numpy.typing import NDArray
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.halo import interior
-from gambid_cli.jit import inlined, kernel
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, Vector, is_nan, load, padded_rows, splat, store, total, where
 from gambid_cli.metrics.moments import quotient
-from gambid_cli.simd import LANES, Vector, is_nan, load, padded_rows, splat, store, total, where
 
 VARIANT = "Gaussian 11x11, sigma 1.5"
 _RADIUS = 5

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from gambid_cli.jit import kernel
+from gambid_cli.core.jit import kernel
 from gambid_cli.noise import sampling
 
 SIDE = 16

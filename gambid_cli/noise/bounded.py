@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gambid_cli.jit import kernel
+from gambid_cli.core.jit import kernel
 
 
 @kernel

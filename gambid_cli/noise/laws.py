@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from gambid_cli.jit import inlined
-from gambid_cli.simd import Vector, maximum
+from gambid_cli.core.jit import inlined
+from gambid_cli.core.simd import Vector, maximum
 
 Level = TypeVar("Level", float, np.ndarray)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.jit import kernel
+from gambid_cli.core.jit import kernel
 from gambid_cli.noise.blocks import Blocks
 from gambid_cli.noise.bounded import solve_bounded
 from gambid_cli.noise.spectrum import FLOOR, Spectrum, fit_spectrum, off_axes, texture_shape

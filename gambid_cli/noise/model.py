@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.noise.laws import Variance
 from gambid_cli.noise.options import SPECKLE_LAWS
 

@@ -2,8 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from gambid_cli.errors import UsageError
+
+if TYPE_CHECKING:
+    from gambid_cli.noise.model import Noise
 
 PARAMETERS = {
     "auto": ("looks", "gain", "sigma"),
@@ -18,8 +22,6 @@ PARAMETERS = {
 }
 LAWS = tuple(PARAMETERS)
 SPECKLE_LAWS = ("gamma", "gamma-gaussian", "rayleigh")
-SCENES = ("structure", "texture", "dead-leaves", "sar")
-LEVELS = tuple(f"N{number}" for number in range(1, 9))
 MAX_CORRELATION = 0.99
 
 
@@ -33,6 +35,24 @@ class NoiseOptions:
     gain: float | None = None
     correlation: tuple[float, float] | None = None
     """Between adjacent rows and between adjacent columns. One number stands for both."""
+    known: "Noise | None" = None
+    """A whole estimate, which is taken as it is."""
+
+    @classmethod
+    def of(
+        cls,
+        noise: "str | Noise",
+        looks: float | None,
+        sigma: float | None,
+        gain: float | None,
+        correlation: float | tuple[float, float] | None,
+    ) -> "NoiseOptions":
+        """From the name of a law and its parameters, or from an earlier estimate alone."""
+        if isinstance(noise, str) or not hasattr(noise, "law"):
+            return cls(str(noise), looks, sigma, gain, None if correlation is None else correlation_pair(correlation))
+        if any(value is not None for value in (looks, sigma, gain, correlation)):
+            raise UsageError("an estimate sets the whole noise; drop looks, sigma, gain and correlation, or name a law")
+        return cls(noise.law if noise.law in LAWS else "auto", known=noise)
 
     def __post_init__(self) -> None:
         if self.law not in LAWS:
@@ -51,6 +71,11 @@ class NoiseOptions:
         may_be_zero = name == "sigma" and len(PARAMETERS[self.law]) > 1
         if not (0 < value < math.inf or (may_be_zero and value == 0)):
             raise UsageError(f"{name} must be a finite number above 0, not {value:g}; correct --{name} or leave it out")
+
+    @property
+    def linear_unit(self) -> str:
+        """The unit whose values the law describes."""
+        return "amplitude" if self.law in ("rayleigh", "rician") else "intensity"
 
     @property
     def takes_magnitudes(self) -> bool:

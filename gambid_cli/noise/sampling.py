@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.window import Window
 
 SIDE = 64

@@ -14,7 +14,7 @@ from functools import cache
 
 import numpy as np
 
-from gambid_cli.jit import kernel
+from gambid_cli.core.jit import kernel
 from gambid_cli.noise.blocks import dct_basis
 from gambid_cli.noise.bounded import solve_bounded
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined, kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, Vector, absolute, exp, is_nan, load, log, maximum, sqrt, store, where
 from gambid_cli.noise import gamma_moments
 from gambid_cli.noise.laws import Variance
-from gambid_cli.simd import LANES, Vector, absolute, exp, is_nan, load, log, maximum, sqrt, store, where
 
 LINE, ROOT, LOGARITHM = 0, 1, 2
 _FLOOR = 1e-5  # Of the band's level: the least noise there is, so that zeros and clean images stay finite.

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.window import Window
 
 Seed = int | tuple[int, ...]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import kernel
 from gambid_cli.core.window import Shape, Window
 from gambid_cli.errors import UsageError
-from gambid_cli.jit import kernel
-from gambid_cli.noise.options import SCENES
+from gambid_cli.simulate import SCENES
 from gambid_cli.simulate.fields import Seed, cells, normal_field, substream
 
 PERIOD = 512

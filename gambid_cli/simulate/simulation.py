@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.halo import Reader, read_mirrored
 from gambid_cli.core.window import Shape, Window
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.noise.options import LEVELS, PARAMETERS, NoiseOptions, correlation_pair
+from gambid_cli.noise.model import Noise
+from gambid_cli.noise.options import PARAMETERS, NoiseOptions, correlation_pair
+from gambid_cli.simulate import LEVELS
 from gambid_cli.simulate.fields import (
     CELL,
     Seed,
@@ -82,6 +84,14 @@ class Simulation:
             raise UsageError(f"unknown level {level!r}; choose from {LEVELS[0]} to {LEVELS[-1]}")
         looks, sigma = _THESIS_LEVELS[LEVELS.index(level.upper())]
         return cls("auto", looks, round(255 * sigma, 2) or None, psf=_THESIS_PSF if psf is None else psf)
+
+    @classmethod
+    def like(cls, noise: Noise, psf: float = 0.0) -> "Simulation":
+        """The noise that was found in an image. Photons are always drawn independently."""
+        if noise.law not in PARAMETERS or noise.offset:
+            raise UsageError(f"cannot simulate {noise.describe()}; name a law and its parameters")
+        sigma = noise.sigma or (0.0 if "sigma" in PARAMETERS[noise.law] else None)
+        return cls(noise.law, noise.looks, sigma, noise.gain, 0.0 if noise.gain else noise.correlation, psf)
 
     def as_settings(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}

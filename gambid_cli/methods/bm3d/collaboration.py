@@ -6,11 +6,11 @@ Only the rows of blocks that one row of references can reach are held, in a ring
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined, kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, aligned_array, load, maximum, splat, store, total, where
 from gambid_cli.methods.bm3d.grouping import BLOCK, PITCH, STEP, Groups
 from gambid_cli.methods.bm3d.transforms import KAISER, ZERO_LAG, Transform
-from gambid_cli.simd import LANES, aligned_array, load, maximum, splat, store, total, where
 
 _SIZE = BLOCK * BLOCK
 _NOISY, _PILOT, _ESTIMATE = range(3)  # What the ring holds of each block.

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined, kernel
-from gambid_cli.simd import LANES, Vector, load, maximum, minimum, splat, store, where
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, Vector, load, maximum, minimum, splat, store, where
 
 BLOCK = 8
 STEP = 3

@@ -1,6 +1,6 @@
 """BM3D as a method: on the logarithm under speckle, on the image itself under Gaussian noise."""
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.bm3d.stages import BYTES_PER_PIXEL, Denoiser
 from gambid_cli.methods.homomorphic import Homomorphic

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.cosines import cosine_basis
 from gambid_cli.core.halo import interior
+from gambid_cli.core.simd import LANES, aligned_array
 from gambid_cli.methods.bm3d.collaboration import collaborate
 from gambid_cli.methods.bm3d.grouping import BLOCK, STEP, find_groups
 from gambid_cli.methods.bm3d.transforms import Transform, spline_basis, transform_of
-from gambid_cli.simd import LANES, aligned_array
 
 BYTES_PER_PIXEL = 128
 _ENDLESS = range(-STEP * 2**28, STEP * 2**28, STEP)

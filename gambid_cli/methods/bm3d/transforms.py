@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.simd import aligned_array
 from gambid_cli.methods.bm3d.grouping import BLOCK, PITCH
-from gambid_cli.simd import aligned_array
 
 KAISER = np.kaiser(BLOCK, 2).astype(np.float32)
 ZERO_LAG = PITCH * PITCH // 2 + PITCH // 2

@@ -13,7 +13,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from gambid_cli.simd import LANES, address_of, as_vector, intrinsic
+from gambid_cli.core.simd import LANES, address_of, as_vector, intrinsic
 
 SIZES = (4, 8, 16)
 _FUSE = ("contract",)

@@ -1,8 +1,8 @@
 """How unlike two cells of 2x2 pixels are. Images are flat arrays, and `channels` holds each channel's start."""
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined
-from gambid_cli.simd import LANES, Vector, evens, load, log, minimum, odds, splat
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined
+from gambid_cli.core.simd import LANES, Vector, evens, load, log, minimum, odds, splat
 
 
 @inlined

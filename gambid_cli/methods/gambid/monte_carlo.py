@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from gambid_cli.methods.base import GRID, Band
+from gambid_cli.core.window import GRID
+from gambid_cli.methods.base import Band
 from gambid_cli.methods.gambid import parameters
 from gambid_cli.methods.gambid.pointwise import make_guide
 from gambid_cli.methods.gambid.sampling import draw_offsets

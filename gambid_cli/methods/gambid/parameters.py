@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gambid_cli.arrays import singles
+from gambid_cli.core.arrays import singles
 from gambid_cli.core.cosines import cosine_basis
 from gambid_cli.methods.base import Band
 from gambid_cli.methods.gambid.polish import Polish

@@ -2,14 +2,14 @@
 
 import math
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import kernel
+from gambid_cli.core.simd import load, maximum, minimum, splat, sqrt, store
 from gambid_cli.core.window import Window
-from gambid_cli.jit import kernel
 from gambid_cli.methods.gambid.parameters import Softening
 from gambid_cli.methods.planes import rows_of, vectors_of
 from gambid_cli.noise.laws import VarianceTerms, variance_at
 from gambid_cli.noise.stabilise import LOGARITHM, Curve, stabilised, unstabilised
-from gambid_cli.simd import load, maximum, minimum, splat, sqrt, store
 
 _DEEPEST_DIP = 3.0
 """In natural logarithms. Only a negative value can take a mixture this far below its pilot."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels, singles
+from gambid_cli.core.arrays import Pixels, singles
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.gambid import parameters
 from gambid_cli.methods.gambid.pointwise import make_guide

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, Vector, absolute, aligned_zeros, load, log, maximum, minimum, splat, sqrt, store
 from gambid_cli.core.window import Window
-from gambid_cli.jit import inlined, kernel
 from gambid_cli.methods.planes import edges
-from gambid_cli.simd import LANES, Vector, absolute, aligned_zeros, load, log, maximum, minimum, splat, sqrt, store
 
 FILTERS, REACH = 16, 2
 SCALES = (1.0, 3.0, 6.0)

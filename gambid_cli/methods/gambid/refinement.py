@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.cosines import cosine_basis
-from gambid_cli.core.window import Window
+from gambid_cli.core.window import GRID, Window
 from gambid_cli.methods import radiometry
-from gambid_cli.methods.base import GRID, Band
+from gambid_cli.methods.base import Band
 from gambid_cli.methods.gambid.parameters import common_traits, passes, polishing
 from gambid_cli.methods.gambid.pointwise import mix_channels, soften, stabilise, unstabilise_near
 from gambid_cli.methods.gambid.polish import REACH as POLISH_REACH

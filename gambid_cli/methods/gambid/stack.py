@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels, singles
-from gambid_cli.methods.base import GRID, Band, TileFilter
+from gambid_cli.core.arrays import Pixels, singles
+from gambid_cli.core.window import GRID
+from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.gambid import parameters
 from gambid_cli.methods.gambid.engine import JOINT_BYTES, engine
 from gambid_cli.methods.gambid.gaps import alone_where_others_lack

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined, kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, Vector, exp, is_nan, load, maximum, padded_rows, splat, store, where
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.planes import LARGEST
 from gambid_cli.noise.laws import Variance, VarianceTerms, unfloored_variance_at
-from gambid_cli.simd import LANES, Vector, exp, is_nan, load, maximum, padded_rows, splat, store, where
 
 _BLOCK_ROWS, _BLOCK_COLUMNS = 48, 240  # Its six working planes stay in a core's own cache.
 _LEAST_VARIANCE = 1e-12

@@ -7,12 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels, singles
-from gambid_cli.core.window import Window
-from gambid_cli.jit import inlined, kernel
-from gambid_cli.methods.gambid.distances import squared_differences, wishart_distances
-from gambid_cli.methods.planes import edges
-from gambid_cli.simd import (
+from gambid_cli.core.arrays import Pixels, singles
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import (
     LANES,
     Vector,
     aligned_zeros,
@@ -26,6 +23,9 @@ from gambid_cli.simd import (
     weave_high,
     weave_low,
 )
+from gambid_cli.core.window import Window
+from gambid_cli.methods.gambid.distances import squared_differences, wishart_distances
+from gambid_cli.methods.planes import edges
 
 _STRIP = 9 * LANES  # Cells filtered side by side: their history for every sample must stay in a core's own cache.
 _BATCH = 10  # Samples that go through each step together, so that no step waits for the stores of the last.

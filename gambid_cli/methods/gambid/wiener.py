@@ -8,12 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.core.window import Window
-from gambid_cli.jit import inlined, kernel
-from gambid_cli.methods.gambid.cosines import add_inverse, forward, inverse
-from gambid_cli.methods.planes import edges
-from gambid_cli.simd import (
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import (
     LANES,
     Vector,
     aligned_zeros,
@@ -29,6 +26,9 @@ from gambid_cli.simd import (
     weave_high,
     weave_low,
 )
+from gambid_cli.core.window import Window
+from gambid_cli.methods.gambid.cosines import add_inverse, forward, inverse
+from gambid_cli.methods.planes import edges
 
 _STRIP = 384  # Pixels filtered side by side: the rings must stay in a core's own cache.
 _LINE = _STRIP + 8 * LANES

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.genlik.wavelets import centred, merge, noise_deviations, split
 from gambid_cli.methods.homomorphic import Homomorphic

@@ -5,7 +5,7 @@ Filters are applied only where they fit, so arrays shrink about their centres, a
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 
 _LOW, _HIGH = range(2)
 _ANALYSIS = np.array([[1, 3, 3, 1], [0, -4, 4, 0]]) / 8

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.noise.laws import Variance
 from gambid_cli.noise.stabilise import LOGARITHM, Stabiliser
 

@@ -4,7 +4,7 @@ import os
 from functools import cache
 from pathlib import Path
 
-from gambid_cli.arrays import Pixels
+from gambid_cli.core.arrays import Pixels
 
 WEIGHTS = Path(__file__).with_name("network.onnx")
 

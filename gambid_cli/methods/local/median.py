@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import kernel
+from gambid_cli.core.simd import LANES, is_nan, load, maximum, minimum, splat, store, where
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.local.scaling import vector_filter
 from gambid_cli.noise.laws import VarianceTerms
-from gambid_cli.simd import LANES, is_nan, load, maximum, minimum, splat, store, where
 
 
 def median(band: Band, *, window: int) -> TileFilter:

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined, kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, Vector, exp, load, maximum, splat, sqrt, store, where
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.local.scaling import TINY, blend, if_valid, least_squares, vector_filter
 from gambid_cli.noise.laws import VarianceTerms, variance_at
-from gambid_cli.simd import LANES, Vector, exp, load, maximum, splat, sqrt, store, where
 
 _BOXCAR, _LEE, _KUAN, _COMBINED_LEE, _ENHANCED_LEE, _GAMMA_MAP, _FROST = range(7)
 _COUNT, _MEAN, _SQUARES = range(3)

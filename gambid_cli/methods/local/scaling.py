@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined
+from gambid_cli.core.simd import Vector, is_nan, minimum, padded_rows, splat, where
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.noise.laws import VarianceTerms
-from gambid_cli.simd import Vector, is_nan, minimum, padded_rows, splat, where
 
 TINY = 1e-30
 """Keeps 0 / 0 out of ratios of scaled variances."""

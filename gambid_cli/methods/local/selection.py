@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gambid_cli.arrays import Pixels
-from gambid_cli.jit import inlined, kernel
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.jit import inlined, kernel
+from gambid_cli.core.simd import LANES, Vector, absolute, is_nan, load, maximum, minimum, splat, sqrt, store, where
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.local.scaling import TINY, least_squares, vector_filter
 from gambid_cli.methods.local.sigma_range import GAUSSIAN_RANGE, SigmaRange, sigma_range
 from gambid_cli.noise.laws import VarianceTerms, variance_at
-from gambid_cli.simd import LANES, Vector, absolute, is_nan, load, maximum, minimum, splat, sqrt, store, where
 
 # Opposite 3x3 blocks of refined Lee's window lie at -2 and +2 times each of these (rows, columns).
 _AXES = np.array([(0, 1), (1, -1), (1, 0), (1, 1)])

@@ -1,0 +1,1 @@
+"""Files: each format opens an image, and creates one like it. `table` lists them."""

@@ -1,0 +1,1 @@
+"""What radar products say of their bands in names, tags and tables, whatever their format."""

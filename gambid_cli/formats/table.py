@@ -1,0 +1,98 @@
+"""Every file format, named without importing it. A new format is one module and one row here."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gambid_cli.errors import InputError
+from gambid_cli.formats.matrix.names import is_matrix_folder
+from gambid_cli.formats.options import ReadOptions
+
+if TYPE_CHECKING:
+    from gambid_cli.formats.file import ImageFile
+    from gambid_cli.formats.profile import WriterClass
+
+TIFFS = (".tif", ".tiff", ".btf", ".tf8", ".gtiff", ".geotiff")
+PICTURES = (".png", ".jpg", ".jpeg")
+BARE_PIXELS = {".bin", ".dat", ".raw", ".slc", ".mli", ""}
+"""Images only when an ENVI header lies beside them."""
+
+
+@dataclass(frozen=True)
+class Format:
+    reader: str
+    """A module with `open_file(path, options)`, a context manager of an `ImageFile`, and with `read_tags(path)`."""
+    reads: tuple[str, ...] = ()
+    """The suffixes of its files, by which they are also picked from a folder."""
+    writer: str | None = None
+    """`module:name` of its `Writer`."""
+    writes: tuple[str, ...] = ()
+    recognises: Callable[[str], bool] = lambda path: False
+    """For inputs that have no suffix of their own."""
+
+
+FORMATS = {
+    "matrix folder": Format("gambid_cli.formats.matrix.reader", recognises=is_matrix_folder),
+    "GDAL": Format(
+        "gambid_cli.formats.gdal.reader",
+        (*TIFFS, *PICTURES, ".jp2", ".j2k", ".bmp", ".pgm", ".ppm", ".webp", ".vrt", ".ntf", ".nitf", ".img"),
+        "gambid_cli.formats.gdal.writer:GdalWriter",
+        (*TIFFS, ".png"),
+    ),
+}
+"""GDAL is also tried on whatever no row claims."""
+
+
+def has_image_suffix(path: str) -> bool:
+    return any(path.lower().endswith(each.reads) for each in FORMATS.values())
+
+
+def output_name(name: str) -> str:
+    """The name of an input's result in an output folder. It keeps its format if that can be written."""
+    stem, suffix = os.path.splitext(name)
+    if suffix.lower() not in TIFFS[2:] and name.lower().endswith(_format_of(name).writes):
+        return name
+    return stem + (".png" if suffix.lower() in PICTURES else ".tif")
+
+
+def open_image(path: str | os.PathLike[str], options: ReadOptions | None = None) -> AbstractContextManager["ImageFile"]:
+    """Open a file of any format, or refuse it with an InputError."""
+    _check_present(path := os.fspath(path))
+    return import_module(_format_of(path).reader).open_file(path, options or ReadOptions())
+
+
+def read_tags(path: str | os.PathLike[str]) -> dict[str, str]:
+    """A file's tags; none if it is missing or unreadable."""
+    return import_module(_format_of(path := os.fspath(path)).reader).read_tags(path)
+
+
+def writer_of(target: Path) -> "WriterClass | None":
+    """By the suffix. A name without one gets a TIFF."""
+    name = target.name.lower() if target.suffix else TIFFS[0]
+    for each in FORMATS.values():
+        if each.writer and name.endswith(each.writes):
+            module, writer = each.writer.split(":")
+            return getattr(import_module(module), writer)
+    return None
+
+
+def _format_of(path: str) -> Format:
+    claiming = (each for each in FORMATS.values() if each.recognises(path) or path.lower().endswith(each.reads))
+    return next(claiming, FORMATS["GDAL"])
+
+
+def _check_present(path: str) -> None:
+    if any("\ud800" <= character <= "\udfff" for character in path):
+        raise InputError(f"{path!a}: its name is not UTF-8, which GDAL needs; rename it")
+    if not os.path.exists(path):
+        if not path.startswith("/vsi") and ":" not in path:
+            raise InputError(f"{path}: no such file; check the path")
+    elif os.path.isfile(path):
+        if not os.path.getsize(path):
+            raise InputError(f"{path}: the file is empty; copy or download it again")
+    elif not os.path.isdir(path):
+        raise InputError(f"{path}: is a pipe or a device; save the image to a file first")

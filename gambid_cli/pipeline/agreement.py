@@ -1,0 +1,108 @@
+"""What the dates of a stack, or the slices of a volume, must have in common: a grid, a unit and a noise."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from gambid_cli.core.image import Image
+from gambid_cli.core.unit_names import UNKNOWN
+from gambid_cli.errors import InputError
+from gambid_cli.pipeline.inspection import Inspector
+from gambid_cli.pipeline.layer_plan import LayerPlan
+
+Item = TypeVar("Item", bound=Hashable)
+
+_WAY_OUT = "leave it out, or"
+# Amplitude taken for intensity has half the contrast, and another level. Weather moves only the level.
+_ODD_CONTRAST, _ODD_LEVEL, _ABSURD_LEVEL = 1.6, 1.4, 100
+
+
+def inspect_dates(dates: Sequence[Inspector]) -> list[list[LayerPlan]]:
+    """Each date's layers. A date that is unlike most others is refused by name."""
+    images = [date.image for date in dates]
+    check_grids(images)
+    _check_alike(images, _band_difference, "choose the same bands in all with --bands")
+    bands = [_in_one_unit(dates, plans) for plans in zip(*(date.inspect() for date in dates), strict=True)]
+    return [list(layers) for layers in zip(*bands, strict=True)]
+
+
+def check_grids(images: Sequence[Image]) -> None:
+    _check_alike(images, lambda one, other: one.difference(other), "resample it to their grid with gdalwarp")
+
+
+def in_agreement(inspector: Inspector, slices: Sequence[LayerPlan]) -> Sequence[LayerPlan]:
+    """One slice may hold too little to show the unit or the law. If they disagree, all are judged as one."""
+    if len({(each.unit, each.noise.law) for each in slices if each.noise}) <= 1:
+        return slices
+    found = inspector.measure_together([each.layer for each in slices if each.noise])
+    return [inspector.inspect_layer(each.layer, found=found) if each.noise else each for each in slices]
+
+
+def with_typical_noise(dates: Sequence[LayerPlan]) -> list[LayerPlan]:
+    """One channel's dates, all under the commonest law, with the parameters of its middle date."""
+    law = _commonest(date.noise.law for date in dates if date.noise)
+    noises = [date.noise for date in dates if date.noise and date.noise.law == law]
+    level = noises[0].to_working(np.median([date.level for date in dates]))
+    middle = sorted(noises, key=lambda noise: noise.variance.at(level))[len(noises) // 2]
+    down, across = np.median([noise.correlation for noise in noises], axis=0).tolist()
+    typical = replace(middle, correlation=(down, across))
+    return [replace(date, noise=typical, working_level=float(level)) for date in dates]
+
+
+def _commonest(items: Iterable[Item]) -> Item:
+    return Counter(items).most_common(1)[0][0]
+
+
+def _check_alike(images: Sequence[Image], difference: Callable[[Image, Image], str | None], cure: str) -> None:
+    # The first may be the odd one, so the model is whichever of the first three has most dates like it.
+    model = max(images[:3], key=lambda each: sum(difference(other, each) is None for other in images))
+    for image in images:
+        if what := difference(image, model):
+            raise InputError(f"{image.name}: differs from other dates in its {what}; {_WAY_OUT} {cure}")
+
+
+def _band_difference(one: Image, other: Image) -> str | None:
+    if len(one.layers) != len(other.layers):
+        return f"number of bands ({len(one.layers)} against {len(other.layers)})"
+    names, others = ([image.hints(layer).label or "" for layer in image.layers] for image in (one, other))
+    # Names often hold the date, so only the same names in another order are a fault.
+    if names != others and sorted(names) == sorted(others):
+        return f"order of bands ({', '.join(names)} against {', '.join(others)})"
+    return None
+
+
+def _in_one_unit(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) -> list[LayerPlan]:
+    shown = [date for date in dates if not date.copied and date.unit != UNKNOWN]
+    if not shown:
+        return list(dates)
+    unit = _commonest(date.stored_unit for date in shown)
+    typical = np.median([_traits(date) for date in shown if date.stored_unit == unit], axis=0)
+
+    def in_unit(inspector: Inspector, date: LayerPlan) -> LayerPlan:
+        own = date.stored_unit
+        is_unsure = own == UNKNOWN or date.is_guess
+        if date.copied or (own == unit and not is_unsure):
+            return date
+        # The values of a small image can mislead, so its level and its contrast have the last word.
+        if is_unsure and (own in (unit, UNKNOWN) or "db" not in (own, unit)):
+            alike = date if own == unit else inspector.inspect_as(date.layer, unit, "like the other dates")
+            level, contrast = np.exp(abs(_traits(alike) - typical))
+            is_odd = contrast > _ODD_CONTRAST and (level > _ODD_LEVEL or own not in (unit, UNKNOWN))
+            if not is_odd and level < _ABSURD_LEVEL:
+                return alike
+        found = "not theirs, by its level and noise" if own in (unit, UNKNOWN) else f"{own} ({date.why})"
+        raise InputError(
+            f"{inspector.image.name}: other dates are in {unit}, and its unit is {found}; "
+            f"{_WAY_OUT} convert it, or pass --unit if they are alike"
+        )
+
+    return list(map(in_unit, inspectors, dates))
+
+
+def _traits(date: LayerPlan) -> np.ndarray:
+    """The logarithms of its level, and of its noise's deviation over that level."""
+    variance = date.noise.variance.at(date.level) if date.noise else 0
+    return np.log([date.level, max(variance / date.level**2, 1e-12) ** 0.5])

@@ -1,0 +1,105 @@
+"""What has been decided about one layer: how its stored values become linear ones, their noise, and the way back."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.fill import FILL_REACH, find_fill, may_hold_fill
+from gambid_cli.core.image import Calibration, Image, Layer
+from gambid_cli.core.unit_names import UNKNOWN
+from gambid_cli.core.units import convert, to_linear
+from gambid_cli.core.window import Shape, Window
+from gambid_cli.noise.model import Noise
+
+FLOOR_DB = -50
+"""Relative to a layer's level: what a result that is not above zero becomes in dB."""
+
+Key = tuple[int, Layer]
+
+
+@dataclass(frozen=True)
+class LayerPlan:
+    layer: Layer
+    shape: Shape
+    name: str = ""
+    image: int = 0
+    """Which of a job's images it belongs to. Only a stack has several."""
+    unit: str = UNKNOWN
+    """Of the image: one of UNITS, "complex" or UNKNOWN."""
+    why: str = ""
+    is_guess: bool = False
+    """Whether the unit rests on the values alone."""
+    linear: str = "intensity"
+    """The unit that `read` gives. Values of an unknown unit stay as they are."""
+    asked_unit: str | None = None
+    """What the user wants the result in."""
+    calibration: Calibration | None = None
+    has_fill: bool = False
+    """Whether solid zeros are fill."""
+    may_be_zero: bool = False
+    """Whether zero may be a valid result, and so must not be declared as nodata."""
+    noise: Noise | None = None
+    """None for a layer that is copied."""
+    level: float = 1.0
+    """A typical linear value."""
+    working_level: float = 1.0
+    """The same after `Noise.to_working`."""
+    sample: Pixels | None = field(default=None, compare=False, repr=False)
+    """Patches of linear values, if the method uses them and the image has few layers."""
+    copied: str | None = None
+    """Why the layer is not to be filtered."""
+    is_empty: bool = False
+    is_signal: bool = True
+    """False for alpha, angles and the like, whose numbers pass through whatever the output's unit."""
+    twin_of: Layer | None = None
+    """An identical layer, whose result serves for this one too."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, image: Image, layer: Layer, unit: str = UNKNOWN, linear: str = "intensity") -> "LayerPlan":
+        """For a layer that is only to be read."""
+        return cls(layer, image.shape_of(layer), image.hints(layer).name, unit=unit, linear=linear)
+
+    @property
+    def key(self) -> Key:
+        return self.image, self.layer
+
+    @property
+    def stored_unit(self) -> str:
+        """That of `Image.read`."""
+        return "intensity" if self.unit == "complex" else self.unit
+
+    @property
+    def out_unit(self) -> str:
+        if self.asked_unit and self.unit != UNKNOWN:
+            return self.asked_unit
+        return "intensity" if self.calibration else self.stored_unit  # Sigma0 is a power.
+
+    @property
+    def is_converted(self) -> bool:
+        """Whether even an unfiltered copy would hold other numbers."""
+        return self.is_signal and (self.out_unit != self.unit or self.calibration is not None)
+
+    def read(self, image: Image, window: Window | None = None) -> Pixels:
+        """Linear values, with NaN for nodata and fill. A pixel is the same in whichever window it is read."""
+        whole = Window.whole(self.shape)
+        window = window or whole
+        pixels = image.read(self.layer, window)
+        if self.has_fill and may_hold_fill(pixels):
+            around = window.grown(FILL_REACH).clipped(whole)
+            pixels[find_fill(image.read(self.layer, around))[window.within(around)]] = np.nan
+        return to_linear(pixels, self.unit, self.linear, self.calibration.at(window) if self.calibration else None)
+
+    def to_output(self, pixels: Pixels) -> Pixels:
+        """Convert linear values to `out_unit`, in place."""
+        if self.unit == UNKNOWN:
+            return pixels
+        power = self.level**2 if self.linear == "amplitude" else self.level
+        return convert(pixels, self.linear, self.out_unit, max(power * 10 ** (FLOOR_DB / 10), 1e-37))
+
+    def describe(self) -> str:
+        if self.noise is None:
+            return f"copied ({self.copied})"
+        unit = {"db": "dB", UNKNOWN: "unit unknown"}.get(self.unit, self.unit)
+        return ", ".join([f"{unit} ({self.why})", self.noise.describe(), *self.notes])
