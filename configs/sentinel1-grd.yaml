@@ -4,6 +4,4 @@ version: 1
 denoise:
   calibrate: sigma0
   out-unit: db
-  noise: gamma
-  looks: 4.4 # IW GRDH. Remove this line for other modes, and the looks are estimated.
   memory: 1.5G

@@ -2,7 +2,6 @@
 #   gambid denoise -c configs/ultrasound.yaml scans/ -o clean/
 version: 1
 denoise:
-  noise: ultrasound
   preview: true
 gambid:
   strength: 1.0 # Lower it to keep more of the tissue's texture.

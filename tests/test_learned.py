@@ -5,14 +5,14 @@ import sys
 
 import numpy as np
 import pytest
+from gambid_cli.methods.learned.inputs import network_inputs
+from gambid_cli.methods.learned.runtime import WEIGHTS
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import uniform_filter
 
 from gambid_cli.errors import InputError
-from gambid_cli.methods.learned.inputs import network_inputs
-from gambid_cli.methods.learned.runtime import WEIGHTS
 from gambid_cli.methods.table import METHODS
 from gambid_cli.noise.laws import Variance
 from gambid_cli.noise.stabilise import Stabiliser

@@ -8,6 +8,12 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
+from gambid_cli.noise.blocks import noisy_blocks
+from gambid_cli.noise.bounded import solve_bounded
+from gambid_cli.noise.estimation import estimate
+from gambid_cli.noise.rician import variance_share
+from gambid_cli.noise.spectrum import fit_spectrum
+from gambid_cli.noise.unit import unit_and_noise, unit_from_values
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -17,15 +23,9 @@ from skimage import data
 
 import gambid_cli
 from gambid_cli import UsageError, estimate_noise, synthesize
-from gambid_cli.noise.blocks import noisy_blocks
-from gambid_cli.noise.bounded import solve_bounded
-from gambid_cli.noise.estimation import estimate
 from gambid_cli.noise.model import Noise
 from gambid_cli.noise.options import LAWS, NoiseOptions
-from gambid_cli.noise.rician import variance_share
 from gambid_cli.noise.sampling import sample_windows, take_sample
-from gambid_cli.noise.spectrum import fit_spectrum
-from gambid_cli.noise.unit import unit_and_noise, unit_from_values
 from gambid_cli.simulate.scenes import scene
 from gambid_cli.simulate.simulation import speckle
 from tests.naive import noise as naive

@@ -10,13 +10,14 @@ pytest.importorskip("onnx", reason="needs the train extra")
 
 from gambid_cli.methods.learned.inputs import network_inputs  # noqa: E402
 from gambid_cli.methods.learned.runtime import WEIGHTS, Runtime  # noqa: E402
+from training.examples import SHARES, Examples  # noqa: E402
+from training.loss import amplitude_loss  # noqa: E402
+from training.network import Network  # noqa: E402
+
 from gambid_cli.noise.laws import Variance  # noqa: E402
 from gambid_cli.noise.stabilise import Stabiliser  # noqa: E402
 from tests.filtering import fields, with_noise  # noqa: E402
 from training import export, scenes, train  # noqa: E402
-from training.examples import SHARES, Examples  # noqa: E402
-from training.loss import amplitude_loss  # noqa: E402
-from training.network import Network  # noqa: E402
 
 STEPS = 3
 

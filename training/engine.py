@@ -1,4 +1,4 @@
-"""Fit the default method's constants on simulated scenes: `python -m training.engine`."""
+"""Improve the Monte Carlo and Wiener stages' constants on simulated scenes: `python -m training.engine`."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,6 @@ import torch
 from numpy.random import Generator
 
 from gambid_cli.methods.gambid import parameters
-from gambid_cli.methods.gambid.polish import FILTERS
 from gambid_cli.noise.laws import Variance
 from gambid_cli.simulate.simulation import Simulation, add_noise, speckle
 from training import scenes
@@ -19,7 +18,7 @@ CROP, CROPS, NOISES_A_STEP = 48, 3, 2
 LOOKS = (1, 1, 1, 2, 4, 4, 4, 4, 10, 10, 30, 150)
 KINDS = {scenes.photograph: 0.5, scenes.collage: 0.22, scenes.pattern: 0.08, scenes.terrain: 0.17, scenes.flat: 0.03}
 PHOTON_SHARE = 0.18
-RATES = {"polish-look": 0.008, "polish-spread": 0.0015}
+RATE = 0.008
 
 
 class Example(NamedTuple):
@@ -31,19 +30,6 @@ class Example(NamedTuple):
     That is 0 (decibels) for radar scenes, 1/2 for grey levels taken as amplitudes, as SAR papers do, and 1 for grey
     levels taken as they are, as in microscopy and in the thesis.
     """
-
-
-def first_guess(rng: Generator) -> dict[str, torch.Tensor]:
-    """Non-local means and plain Wiener filters, the same for every noise, and a polish that does next to nothing."""
-    guess = {"weighting": np.array([1.5, 0.9, 0, 0, 0, -3]), "polish-bias": np.zeros(FILTERS)}
-    for number in range(len(parameters.PASSES)):
-        guess[f"pass-{number}"] = np.array([0, 0, 0.25, -2, -1, 0.7, 0, 0, 0.1, 0.8, 0.1, 0.2, 0.6, 0.1, 0, 0])
-        guess[f"table-{number}"] = np.outer([1, 0, 0, 0], [0, -1, 1, 0, 0, 0.2, 0, 0, 0, 0, 0])
-    guess = {name: np.stack([row, *[0 * row] * 4]) for name, row in guess.items()}
-    guess["polish-look"] = rng.normal(0, 0.12, (36, FILTERS))
-    guess["polish-weigh"] = rng.normal(0, 0.2, (FILTERS + 1, FILTERS))
-    guess["polish-spread"] = rng.normal(0, 0.004, (FILTERS, 9))
-    return {name: torch.tensor(values, requires_grad=True) for name, values in guess.items()}
 
 
 def _correlation(rng: Generator, white_share: float) -> tuple[float, float]:
@@ -122,10 +108,11 @@ def fit(steps: int, scene_count: int, seed: int) -> dict[str, torch.Tensor]:
         noise, fields = noises[rng.integers(len(noises))]
         return noise, [_speckled(rng, grounds, noise, fields) for _ in range(CROPS)]
 
-    constants = first_guess(rng)
+    constants = {
+        name: torch.tensor(values, requires_grad=True) for name, values in parameters.fitted_constants().items()
+    }
     optimiser = torch.optim.Adam([{"params": [values]} for values in constants.values()], betas=(0.9, 0.98))
-    rates = [RATES.get(name, 0.02) for name in constants]
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, steps, pct_start=0.06, cycle_momentum=False)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, steps, pct_start=0.06, cycle_momentum=False)
     for _ in range(steps):
         optimiser.zero_grad()
         for _ in range(NOISES_A_STEP):
@@ -140,12 +127,12 @@ def fit(steps: int, scene_count: int, seed: int) -> dict[str, torch.Tensor]:
 
 
 @click.command()
-@click.option("--steps", default=5000, show_default=True)
+@click.option("--steps", default=1500, show_default=True)
 @click.option("--scenes", "scene_count", default=600, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=parameters.CONSTANTS)
 def main(steps: int, scene_count: int, seed: int, output: Path) -> None:
-    """Fit the constants of --method gambid, and write them into the package."""
+    """Go on fitting the package's constants, and write them back."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     fitted = fit(steps, scene_count, seed)

@@ -1,4 +1,4 @@
-"""The default method in PyTorch: slow, but with gradients for its constants. Speckle and photons do not mix here.
+"""`--refine wiener` in PyTorch: slow, but with gradients for its constants. Speckle and photons do not mix here.
 
 Images are (batch, rows, columns) with sides that 8 divides. It shares no code with the kernels.
 """
@@ -7,14 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
 
-from gambid_cli.core.cosines import cosine_basis
-from gambid_cli.methods.gambid import parameters
-from gambid_cli.methods.gambid.parameters import NoiseTraits, Softening
-from gambid_cli.methods.gambid.pointwise import LEEWAY, OVERSHOOT
-from gambid_cli.methods.gambid.polish import LARGEST_GAP, LARGEST_SLOPE, SCALES, Polish
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import patch_taps
 from gambid_cli.methods.gambid.wiener import (
@@ -37,7 +30,7 @@ _DEFAULTS = METHODS["gambid"].tuning
 
 
 def estimates(noisy: Tensor, noise: Variance, constants: Mapping[str, Tensor]) -> list[Tensor]:
-    """The result of the first stage, of each pass and of the polish, before local power is restored. The level is 1."""
+    """The result of the first stage and of each pass, before local power is restored. The level is 1."""
     traits = parameters.traits_of(noise, 1.0)
     mean, spread = _weighted_mean(noisy, noise, traits, constants)
     first = latest = _stabilised(mean, noise)
@@ -45,11 +38,10 @@ def estimates(noisy: Tensor, noise: Variance, constants: Mapping[str, Tensor]) -
     for number in range(len(parameters.PASSES)):
         softening, rule = parameters.pass_of(constants, number, traits, torch)
         softened = _softened(noisy, results[-1], latest, noise, softening)
-        earlier, latest = latest, _wiener_pass(softened, latest, first, spread, rule)
+        latest = _wiener_pass(softened, latest, first, spread, rule)
         results.append(_unstabilised(latest, noise))
-    polished = _polished((softened, first, earlier), latest, spread, parameters.polish_of(constants, traits, torch))
     low, high = torch.stack([_stabilised(noisy, noise), first]).detach().aminmax(dim=0)
-    return [*results, _unstabilised(polished.clamp(low - LEEWAY, high + LEEWAY), noise)]
+    return [*results[:-1], _unstabilised(latest.clamp(low - LEEWAY, high + LEEWAY), noise)]
 
 
 def _photon_shift(noise: Variance) -> float:
@@ -98,7 +90,7 @@ def _weighted_mean(
     noisy: Tensor, noise: Variance, traits: NoiseTraits, constants: Mapping[str, Tensor]
 ) -> tuple[Tensor, Tensor]:
     window, taps = _DEFAULTS["window"], list(patch_taps(_DEFAULTS["patch"]))
-    offsets = draw_offsets(_DEFAULTS["samples"], window, _DEFAULTS["seed"], parameters.SAMPLE_DEVIATION * window)
+    offsets = draw_offsets(ESTIMATE_SAMPLES, window, _DEFAULTS["seed"], parameters.SAMPLE_DEVIATION * window)
     rule = parameters.weighting_of(constants, traits, offsets, torch)
 
     def sampled(images: Tensor, margin: int) -> Tensor:
@@ -164,20 +156,3 @@ def _wiener_pass(noisy: Tensor, latest: Tensor, first: Tensor, spread: Tensor, r
     weights = torch.outer(rule.taper, rule.taper).float().view(-1, 1)
     weights = weights / (rule.least_residue + table[VARIANCE].T @ gain.square())
     return overlapped(basis.T @ torch.cat([mean, result[:, 1:]], 1) * weights) / overlapped(weights)
-
-
-def _polished(estimates: tuple[Tensor, ...], result: Tensor, spread: Tensor, rule: Polish) -> Tensor:
-    def around(images: Tensor, margin: int) -> Tensor:
-        """The 3x3 neighbours along a last axis, for pixels up to `margin` beyond the image."""
-        return _mirrored(images, margin + 1).unfold(1, 3, 1).unfold(2, 3, 1).flatten(3)
-
-    gaps = [
-        ((each - result) * scale).clamp(-LARGEST_GAP, LARGEST_GAP)
-        for each, scale in zip(estimates, SCALES, strict=True)
-    ]
-    slopes = (around(result, 1) - _mirrored(result, 1)[..., None]).clamp(-LARGEST_SLOPE, LARGEST_SLOPE)
-    responses = torch.cat([*(around(gap, 1) for gap in gaps), slopes], -1) @ rule.look.float()
-    log_spread = _mirrored(spread, 1)[..., None].log() + 1.5
-    gains = torch.cat([responses.abs(), log_spread, torch.ones_like(log_spread)], -1) @ rule.weigh.float()
-    kernel = rule.spread[:, :9].float().reshape(1, -1, 3, 3)
-    return result + functional.conv2d((responses * functional.softsign(gains)).movedim(-1, 1), kernel)[:, 0]

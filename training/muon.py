@@ -9,7 +9,7 @@ MOMENTUM = 0.93
 
 
 class Muon(torch.optim.Optimizer):
-    """For convolution kernels, each taken as one matrix. PyTorch's own accepts only two axes."""
+    """For matrices, and convolution kernels taken as matrices. PyTorch's own accepts only two axes."""
 
     def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
@@ -22,15 +22,16 @@ class Muon(torch.optim.Optimizer):
                 if not state:
                     state["velocity"] = torch.zeros_like(kernel)
                 ahead = kernel.grad.lerp(state["velocity"].lerp_(kernel.grad, 1 - MOMENTUM), MOMENTUM)
-                ahead = ahead.permute(0, 2, 3, 1)  # As it lies in memory.
-                update = _orthogonal(ahead.flatten(1)).reshape(ahead.shape).permute(0, 3, 1, 2)
+                update = _orthogonal(ahead.flatten(1)).reshape(ahead.shape)
                 kernel.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
     """Newton-Schulz steps that bring every singular value near 1."""
-    matrix = (matrix / (matrix.norm() + 1e-12)).bfloat16()
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix.float()
+    return matrix

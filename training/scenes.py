@@ -1,13 +1,17 @@
 """Clean scenes to learn from, all in linear power."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
+import tifffile
 from numpy.random import Generator
+from PIL import Image
 from scipy import ndimage
 from skimage import data
 
 from gambid_cli.simulate.scenes import scene
+from gambid_cli.simulate.shot import log_uniform
 
 SIDE = 256
 
@@ -29,13 +33,9 @@ PHOTOGRAPHS = {
 _ROWS, _COLUMNS = np.mgrid[:SIDE, :SIDE].astype(np.float32)
 
 
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
-
-
-def photograph(rng: Generator) -> np.ndarray:
-    """A random view of a photograph, whose grey levels are taken as amplitudes."""
-    grey = _view(rng)
+def photograph(rng: Generator, file: Path | None = None) -> np.ndarray:
+    """A random view of the file, or of one of scikit-image's photographs. Grey levels are taken as amplitudes."""
+    grey = _view(rng, file)
     if rng.random() < 0.25:
         grey = 1 - grey
     return (np.clip(grey, 0, 1) ** log_uniform(rng, 0.7, 1.4) + log_uniform(rng, 0.004, 0.15)) ** 2
@@ -63,6 +63,10 @@ def terrain(rng: Generator) -> np.ndarray:
     roughness = np.clip(_field(rng, 1.7) + rng.uniform(-1.2, 0.8), 0, 1) + rng.uniform(0, 0.15)
     grain = _field(rng, rng.uniform(0, 0.9))
     decibels += roughness * (grain + rng.uniform(0, 0.3) * grain**2 + rng.uniform(0, 1)) * log_uniform(rng, 0.7, 5)
+    for _ in range(rng.integers(0, 7)):  # Roads and ditches, and now and then a hedge.
+        _, athwart = _turned(_ROWS - rng.uniform(0, SIDE), _COLUMNS - rng.uniform(0, SIDE), rng.uniform(0, np.pi))
+        cover = np.clip(log_uniform(rng, 0.8, 2.5) - abs(athwart), 0, 1)
+        decibels += cover * rng.uniform(2, 12) * (-1 if rng.random() < 0.75 else 0.6)
     if rng.random() < 0.3:
         water = _field(rng, rng.uniform(1.6, 2.4)) > rng.uniform(-0.3, 1)
         calm = np.median(decibels) - rng.uniform(6, 35) + _field(rng, 2) * rng.uniform(0, 1)
@@ -83,23 +87,72 @@ def fibres(rng: Generator) -> np.ndarray:
     return ndimage.gaussian_filter(grey * inside + log_uniform(rng, 0.03, 0.5), rng.uniform(0.6, 1.6)) ** 2
 
 
+def cells(rng: Generator) -> np.ndarray:
+    """Membranes, a mesh of filaments or crowded puncta, at the optics' limit: texture that could pass for noise."""
+    inside = np.clip(log_uniform(rng, 2, 20) * (_field(rng, 2.2) + rng.uniform(-0.3, 2)), 0, 1)
+    grey = np.exp(rng.uniform(0.1, 0.6) * _field(rng, rng.uniform(0.6, 1.6)))
+    for _ in range(rng.integers(0, 4)):
+        field = ndimage.gaussian_filter(_field(rng, rng.uniform(1, 2.5)), log_uniform(rng, 1.5, 8))
+        distance = field / (np.hypot(*np.gradient(field)) + 1e-6)
+        strength = np.exp(0.7 * _field(rng, 1.2)) * log_uniform(rng, 0.5, 6)
+        grey += np.exp(-((distance / log_uniform(rng, 0.5, 2)) ** 2)) * strength
+    grey += (rng.random(grey.shape) < log_uniform(rng, 1e-4, 0.1)) * rng.exponential(
+        log_uniform(rng, 2, 40), grey.shape
+    )
+    return ndimage.gaussian_filter(grey * inside + log_uniform(rng, 0.003, 0.5), log_uniform(rng, 0.5, 2)) ** 2
+
+
+def spots(rng: Generator) -> np.ndarray:
+    """Single molecules or stars on an even background."""
+    points = (rng.random((SIDE, SIDE)) < log_uniform(rng, 1e-4, 5e-3)) * rng.lognormal(0, 0.5, (SIDE, SIDE))
+    width = rng.uniform(0.7, 2.5)
+    glow = ndimage.gaussian_filter(points, width) * 6 * width**2 * log_uniform(rng, 1, 30)
+    return (np.exp(_field(rng, 2.5) * rng.uniform(0, 0.2)) + glow) ** 2
+
+
+def anatomy(rng: Generator) -> np.ndarray:
+    """A slice through a body in air: nested and folded tissues, some with a fine weave, as bone has."""
+    along, athwart = _turned(_ROWS - SIDE / 2, _COLUMNS - SIDE / 2, rng.uniform(0, np.pi))
+    depth = rng.uniform(70, 170) - np.hypot(along, athwart * rng.uniform(1, 1.4)) + 5 * _field(rng, 2.8)
+    folds = ndimage.gaussian_filter(_field(rng, rng.uniform(0.5, 1.8)), log_uniform(rng, 1.5, 7))
+    tissue = np.digitize(folds / folds.std() + 0.8 * _field(rng, 2.2), np.sort(rng.normal(0, 1, 4)))
+    layers = np.cumsum(rng.uniform(1.5, 9, 3))
+    tissue = np.where(depth < layers[-1], 5 + np.digitize(depth, layers[:-1]), tissue)
+    weave = ndimage.gaussian_filter(_field(rng, rng.uniform(0, 1)), rng.uniform(0.3, 1.2))
+    roughness = rng.uniform(0, 1, 8) ** 3 * 0.3 / weave.std()
+    grey = rng.uniform(0.08, 1, 8)[tissue] * np.exp(roughness[tissue] * weave + 0.15 * _field(rng, 2))
+    return ndimage.gaussian_filter(grey * (depth > 0) + 1e-4, rng.uniform(0.5, 1.3)) ** 2
+
+
 def flat(rng: Generator) -> np.ndarray:
     """Nothing to find, so that finding something is punished."""
     return np.exp(_field(rng, 2.5) * rng.choice([0, 0.1]))
 
 
 def scatterers(rng: Generator, ground: np.ndarray) -> np.ndarray:
-    """Points and short walls up to 65 dB above the ground. One reflector rules each, so they have no speckle."""
-    power = np.zeros_like(ground)
-    width = rng.choice([0, rng.uniform(0.25, 0.8)])
-    for _ in range(int(log_uniform(rng, 8, 150))):
-        steps = np.arange(rng.choice([1, 2, rng.integers(3, 20)], p=[0.8, 0.1, 0.1]))
+    """The power of boats, houses and walls, from as bright as the ground to 55 dB above it, and crowded in towns."""
+    town = np.clip(2 * (_field(rng, 2) + rng.uniform(-2, 1.5)), 0, 1) * log_uniform(rng, 0.004, 0.12)
+    decibels = rng.exponential(rng.uniform(3, 12), ground.shape).clip(0, 45)
+    power = ground * (rng.random(ground.shape) < town) * 10 ** (decibels / 10)
+    for _ in range(int(log_uniform(rng, 30, 300))):
+        steps = np.arange(rng.choice([1, 2, rng.integers(3, 20)], p=[0.55, 0.33, 0.12]))
         angle, (row, column) = rng.uniform(0, 2 * np.pi), rng.integers(SIDE, size=2)
         rows = np.rint(row + steps * np.sin(angle)).astype(int) % SIDE
         columns = np.rint(column + steps * np.cos(angle)).astype(int) % SIDE
-        decibels = 12 + 53 * rng.random() ** 1.7 + rng.normal(0, 2, steps.size)
+        decibels = 3 + 52 * rng.random() ** 3 + rng.normal(0, 1.5, steps.size)
         power[rows, columns] = ground[row, column] * 10 ** (decibels / 10)
-    return ndimage.gaussian_filter(power, width, truncate=3)
+    return power
+
+
+def real_town(rng: Generator, file: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The ground and the scatterers of a real single-look complex image: its streets, without its speckle."""
+    power = np.abs(tifffile.imread(file)).astype(np.float32) ** 2 + 1
+    power = np.pad(power, [(0, max(SIDE - side, 0)) for side in power.shape], "symmetric")
+    row, column = (rng.integers(side - SIDE + 1) for side in power.shape)
+    power = power[row : row + SIDE, column : column + SIDE]
+    ground = np.exp(ndimage.gaussian_filter(np.log(ndimage.uniform_filter(power, 2)), rng.uniform(1.5, 2.5)))
+    is_peak = (power == ndimage.maximum_filter(power, 2)) & (power > 6 * ground)
+    return ground, power * is_peak
 
 
 @cache
@@ -107,11 +160,14 @@ def _photograph(name: str) -> np.ndarray:
     return np.atleast_3d(getattr(data, name)()).astype(np.float32) / 255
 
 
-def _view(rng: Generator) -> np.ndarray:
-    shares = np.array(list(PHOTOGRAPHS.values()))
-    colours = _photograph(str(rng.choice(list(PHOTOGRAPHS), p=shares / shares.sum())))
-    grey = colours @ rng.dirichlet(np.ones(colours.shape[2])).astype(np.float32)
-    step = log_uniform(rng, 0.85, 2.4)
+def _view(rng: Generator, file: Path | None = None) -> np.ndarray:
+    if file:
+        grey = np.asarray(Image.open(file).convert("L"), np.float32) / 255
+    else:
+        shares = np.array(list(PHOTOGRAPHS.values()))
+        colours = _photograph(str(rng.choice(list(PHOTOGRAPHS), p=shares / shares.sum())))
+        grey = colours @ rng.dirichlet(np.ones(colours.shape[2])).astype(np.float32)
+    step = log_uniform(rng, 0.85, 2.4 if min(grey.shape) > SIDE else 1.2)
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else 0
     turn = step * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     corner = rng.uniform(0.2, 0.8, 2) * grey.shape - turn @ [SIDE / 2, SIDE / 2]

@@ -28,9 +28,9 @@ class Trust(Enum):
     CERTAIN = auto()
     """The user's flag, or the data type."""
     LABEL = auto()
-    """A tag or a name. Scripts that convert a file often keep those, so the values may rule it out."""
+    """A tag, or a product's way of naming files. Scripts that convert a file often keep those, so the values may rule it out."""
     WORD = auto()
-    """A word that may mean something else, as in power_plant.tif."""
+    """A word in a name, which may mean something else, as in power_plant.tif."""
 
 
 class UnitClaim(NamedTuple):

@@ -84,7 +84,7 @@ def as_vector(context: Any, builder: ir.IRBuilder, value: ir.Value, kind: types.
     return builder.shuffle_vector(first, first, _constant(0))
 
 
-def _lanewise(build: Callable[..., ir.Value], result: types.Type = _vector) -> Any:
+def lanewise(build: Callable[..., ir.Value], result: types.Type = _vector) -> Any:
     """An intrinsic of vectors, masks or numbers, from a function that builds its LLVM instructions."""
 
     def define(typing_context: Any, *operands: Any) -> Any:
@@ -132,19 +132,19 @@ _define((operator.ge,), lambda builder, a, b: builder.fcmp_ordered(">=", a, b), 
 type_callable(operator.neg)(lambda context: lambda a: a if a == _vector else None)
 lower_builtin(operator.neg, _LaneType)(lambda context, builder, signature, args: builder.fneg(args[0]))
 
-splat = _lanewise(lambda builder, number: number)
-where = _lanewise(lambda builder, mask, a, b: builder.select(mask, a, b))
-is_nan = _lanewise(lambda builder, a: builder.fcmp_unordered("uno", a, a), _mask)
-sqrt = _lanewise(_llvm("sqrt"))
-absolute = _lanewise(_llvm("fabs"))
+splat = lanewise(lambda builder, number: number)
+where = lanewise(lambda builder, mask, a, b: builder.select(mask, a, b))
+is_nan = lanewise(lambda builder, a: builder.fcmp_unordered("uno", a, a), _mask)
+sqrt = lanewise(_llvm("sqrt"))
+absolute = lanewise(_llvm("fabs"))
 # Both give their second argument where either is NaN.
-minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+minimum = lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+maximum = lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
 def shuffle(lanes: list[int]) -> Any:
     """A function of two vectors that picks the given lanes, numbered 0 to 15 in the first and 16 to 31 in the other."""
-    return _lanewise(lambda builder, a, b: builder.shuffle_vector(a, b, ir.Constant(_INTEGERS, lanes)))
+    return lanewise(lambda builder, a, b: builder.shuffle_vector(a, b, ir.Constant(_INTEGERS, lanes)))
 
 
 evens = shuffle(list(range(0, 2 * LANES, 2)))
@@ -171,6 +171,22 @@ def load(typing_context: Any, array: Any, *index: Any) -> Any:
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         indices = cgutils.unpack_tuple(builder, args[1])
         return builder.load(address_of(context, builder, array, args[0], signature.args[1], indices), align=4)
+
+    return (
+        (_vector(array, types.StarArgTuple.from_types(index)), generate) if _holds_vectors(array, len(index)) else None
+    )
+
+
+@intrinsic
+def broadcast(typing_context: Any, array: Any, *index: Any) -> Any:
+    """broadcast(array, i, ..., k): that one value in every lane. Negative indices do not wrap."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        address = address_of(
+            context, builder, array, args[0], signature.args[1], cgutils.unpack_tuple(builder, args[1])
+        )
+        value = builder.load(builder.bitcast(address, ir.FloatType().as_pointer()))
+        return as_vector(context, builder, value, types.float32)
 
     return (
         (_vector(array, types.StarArgTuple.from_types(index)), generate) if _holds_vectors(array, len(index)) else None
@@ -207,10 +223,10 @@ def _build_nearest_exponent(builder: ir.IRBuilder, a: ir.Value) -> ir.Value:
     return builder.sitofp(builder.ashr(above_half_root, _constant(23)), _FLOATS)
 
 
-total = _lanewise(_build_total, types.float32)
-floor = _lanewise(_llvm("floor"))
-_power_of_two = _lanewise(_build_power_of_two)
-_nearest_exponent = _lanewise(_build_nearest_exponent)
+total = lanewise(_build_total, types.float32)
+floor = lanewise(_llvm("floor"))
+_power_of_two = lanewise(_build_power_of_two)
+_nearest_exponent = lanewise(_build_nearest_exponent)
 _LOG_2 = float(np.log(2))
 
 

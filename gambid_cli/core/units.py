@@ -6,11 +6,7 @@ import numpy as np
 
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.unit_names import UNKNOWN
-from gambid_cli.errors import InputError
 
-_WIDEST_QUARTILES_DB = 100
-"""Single-look speckle has 7 dB between its quartiles, and a scene a few tens."""
-_FEWEST_VALUES = 16
 _NEPERS_PER_DB = np.float32(math.log(10) / 10)
 _LARGEST_DB = np.float32(380)
 """Beyond this, either way, float32 cannot hold the power."""
@@ -53,16 +49,3 @@ def exceeds_float32(values: np.ndarray) -> bool:
     sizes = np.abs(values)
     sizes = sizes[(sizes > 0) & (sizes < 1e300)]
     return bool(sizes.size and (sizes.max() < 1e-37 or np.median(sizes) > 3.5e38))
-
-
-def check_decibels(name: str, sample: Pixels) -> None:
-    """Refuse whole numbers that count fractions of a dB. Each value counts once, so that nodata cannot decide."""
-    values = np.unique(sample[..., ::4, :])
-    values = values[np.isfinite(values)]
-    if values.size >= _FEWEST_VALUES:
-        low, middle, high = values[[values.size // 4, values.size // 2, 3 * values.size // 4]]
-        if abs(middle) > _LARGEST_DB or high - low > _WIDEST_QUARTILES_DB:
-            raise InputError(
-                f"{name}: its values, mostly {low:.0f} to {high:.0f}, cannot be dB; "
-                "if they are hundredths of a dB, declare that with gdal_edit -scale 0.01"
-            )

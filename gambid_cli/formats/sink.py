@@ -108,14 +108,10 @@ class ResultSink(Sink):
             if plan.twin_of:
                 self._twins.setdefault(plan.twin_of, []).append(plan.layer)
         self._has_unmarked_gaps = self._has_fill = False
-        # One nodata value serves all bands, so none may hold a valid zero.
-        self._may_declare_fill = (
-            profile.nodata is None
-            and profile.dtype.kind == "f"
-            and any(plan.has_fill for plan in plans)
-            and all(plan.has_fill and not plan.may_be_zero for plan in plans if not plan.twin_of)
-        )
-        self._reserved = 0.0 if self._may_declare_fill else profile.nodata
+        # One nodata value serves all bands, so it must be the fill of all, and none may hold it as a valid value.
+        fills = {_declarable_fill(plan) for plan in plans if not plan.twin_of}
+        self._fill = fills.pop() if len(fills) == 1 and profile.nodata is None and profile.dtype.kind == "f" else None
+        self._reserved = profile.nodata if self._fill is None else self._fill
 
     def write(self, layer: Layer, window: Window, pixels: Pixels) -> None:
         """Store linear values, with NaN where they were read as NaN. They may be overwritten."""
@@ -145,16 +141,13 @@ class ResultSink(Sink):
             self._store(layer, window, stored)
 
     def _gap_values(self, plan: LayerPlan, window: Window, holes: np.ndarray) -> np.ndarray | float:
-        """Each kind of gap comes out as it went in: nodata, NaN, zero fill, and whatever lies under a mask."""
+        """Each kind of gap comes out as it went in: nodata, NaN, fill, and whatever lies under a mask."""
         source, layer, nodata, dtype = self._source, plan.layer, self._profile.nodata, self._profile.dtype
-        band, header = source.band(layer), source.headers[layer.page]
+        header = source.headers[layer.page]
         masked = header.has_mask or header.alpha
-        if band.dtype.kind in "iu" and not masked and (band.nodata is None or not plan.has_fill):
-            self._has_fill |= band.nodata is None
-            return 0 if band.nodata is None or nodata is None else nodata
         raw = source.raw(layer, window)[holes]
         declared = source.declared_nodata(layer, raw)
-        self._has_fill |= plan.has_fill and not masked and bool((raw == 0).any())
+        self._has_fill |= self._fill is not None and not masked and bool((raw == self._fill).any())
         raw = np.abs(raw) if raw.dtype.kind == "c" else raw
         values = cast(raw, dtype)
         if dtype.kind == "f":
@@ -171,8 +164,8 @@ class ResultSink(Sink):
             if plan.copied and not plan.twin_of:
                 for window in cover(plan.shape):
                     self._copy(plan, window)
-        if self._may_declare_fill and self._has_fill:
-            self._profile.nodata = 0
+        if self._has_fill:
+            self._profile.nodata = self._fill
         source, header = self._source, self._source.headers[0]
         # GDAL takes a band as alpha only in 8 or 16 bits, and only as the second or the fourth.
         alpha_serves = self._profile.dtype.name in ("uint8", "uint16") and len(self._plans) in (2, 4)
@@ -200,6 +193,12 @@ class ResultSink(Sink):
             values = raw * (np.iinfo(self._profile.dtype).max / np.iinfo(raw.dtype).max)
         holes = np.isnan(plan.read(self._source, window) if plan.has_fill else pixels)
         self._store_with_gaps(plan, window, cast(values, self._profile.dtype), holes)
+
+
+def _declarable_fill(plan: LayerPlan) -> float | None:
+    if plan.fill and plan.fill.values:
+        return plan.fill.values[0]
+    return 0.0 if plan.has_fill and not plan.may_be_zero else None
 
 
 def checked_output(

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.noise.laws import Variance
 
@@ -18,6 +20,18 @@ class Band:
     """A typical magnitude of the values, above 0. Floors are relative to it, so that scale cannot matter."""
     shape: tuple[int, int] | None = None
     """The scene's rows and columns, for a method that must tell the scene from its mirror image."""
+    darkest: float = 0.0
+    """What a zero may stand for under pure speckle: see `darkest_of`."""
+
+
+def darkest_of(sample: Pixels) -> float:
+    """The value that as many of the darkest positive pixels reach as there are zeros, which are such pixels rounded."""
+    values = sample.ravel()[:: max(sample.size // 8192, 1) | 1]
+    positive = values[values > 0]
+    if not positive.size:
+        return 0.0
+    at = int(positive.size * min(np.count_nonzero(values <= 0) / np.count_nonzero(~np.isnan(values)) + 0.001, 0.2))
+    return float(np.partition(positive, at)[at])
 
 
 @dataclass(frozen=True)

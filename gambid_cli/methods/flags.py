@@ -21,7 +21,7 @@ class Flag:
 
 
 FLAGS = {
-    "refine": Flag("Second stage, in a transform domain.", ("none", "wiener")),
+    "refine": Flag("The last stage: a small network, Wiener filters, or none.", ("network", "wiener", "none")),
     "samples": Flag("How many candidates are drawn for each pixel.", range(1, 10_001), "N"),
     "patch": Flag("Full width of the patches that are compared.", range(1, 32, 2), "PIXELS"),
     "window": Flag("Full width of the window: 7 is a radius of 3.", range(3, 102, 2), "PIXELS"),

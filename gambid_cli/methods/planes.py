@@ -25,6 +25,8 @@ class Frame(NamedTuple):
     interior: Window
     scene: Window
     """The part of the tile that is not a mirror image."""
+    corner: tuple[int, int]
+    """Where the scene's first pixel is, or would be."""
 
     @property
     def shape(self) -> Shape:
@@ -36,8 +38,8 @@ class Frame(NamedTuple):
 
 def frame_of(tile: Pixels, halo: int, origin: tuple[int, int], scene: Shape | None) -> Frame:
     whole = Window.whole(tile.shape)
-    in_scene = Window(halo - origin[0], halo - origin[1], *scene).clipped(whole) if scene else whole
-    return Frame(whole.grown(-halo), in_scene)
+    corner = halo - origin[0], halo - origin[1]
+    return Frame(whole.grown(-halo), Window(*corner, *scene).clipped(whole) if scene else whole, corner)
 
 
 class _Pool(threading.local):
@@ -66,11 +68,16 @@ def planes(*shape: int) -> Pixels:
     *leading, rows, columns = shape
     # An odd count of cache lines keeps the rows of a block out of each other's cache sets.
     shape = (*leading, rows + _SPARE_ROWS, ((columns + _SPARE_COLUMNS) // LANES | 1) * LANES)
-    size, slot = math.prod(shape), _pool.in_use
+    return buffer(math.prod(shape)).reshape(shape)
+
+
+def buffer(size: int) -> Pixels:
+    """As `planes`, but flat."""
+    slot = _pool.in_use
     if slot not in _pool.buffers or _pool.buffers[slot].size < size:
         _pool.buffers[slot] = aligned_array(size)
     _pool.in_use += 1
-    return _pool.buffers[slot][:size].reshape(shape)
+    return _pool.buffers[slot][:size]
 
 
 @inlined

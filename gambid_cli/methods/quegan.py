@@ -12,9 +12,9 @@ _CLEAR_OF_ZERO = 3
 """In deviations of a local mean under additive noise. Nearer to zero than this, a ratio says nothing."""
 
 
-def quegan(bands: Sequence[Band], dates: int, neighbours: Mapping[int, Sequence[int]], *, window: int) -> TileFilter:
+def quegan(dates: Sequence[Sequence[Band]], neighbours: Mapping[int, Sequence[int]], *, window: int) -> TileFilter:
     """For tiles of (date, 1, row, column). Every date of the tile lends to every other."""
-    (band,) = bands
+    (band,) = dates[0]
     local_mean, halo, wanted = boxcar(band, window=window), window // 2, list(neighbours)
     least_mean = _CLEAR_OF_ZERO * max(band.noise.constant, 0) ** 0.5 / window
 
@@ -27,4 +27,4 @@ def quegan(bands: Sequence[Band], dates: int, neighbours: Mapping[int, Sequence[
         texture = np.divide(ratios.sum(axis=0), count, out=np.ones_like(count), where=count > 0)
         return (means[wanted] * texture)[:, None]
 
-    return TileFilter(halo, run, 16 + 18 * dates)
+    return TileFilter(halo, run, 16 + 18 * len(dates))

@@ -22,7 +22,9 @@ class Method:
     limits: Mapping[str, range | Between] = field(default_factory=dict)
     """Where they are not those of `FLAGS`."""
     together: Mapping[str, str] = field(default_factory=dict)
-    """Its functions for several layers: "joint" and "matrix" take (bands), and "dates" (bands, count, neighbours)."""
+    """For several layers: "joint" and "matrix" take (bands), and "dates" (each date's bands, neighbours)."""
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """Further arguments of its functions, which no flag sets."""
     takes_every_date: bool = False
     """Otherwise a date borrows only from its neighbours."""
     uses_sample: bool = False
@@ -50,22 +52,23 @@ class Method:
 
     def _call(self, function: str, tuning: Mapping[str, Any], *layers: object) -> "TileFilter":
         module, name = function.split(":")
-        return getattr(import_module(f"{__package__}.{module}"), name)(*layers, **{**self.tuning, **tuning})
+        return getattr(import_module(f"{__package__}.{module}"), name)(
+            *layers, **{**self.fixed, **self.tuning, **tuning}
+        )
 
 
 DEFAULT_METHOD = "gambid"
+_ENGINE_TUNING = {"refine": "network", "samples": None, "patch": 7, "window": 21, "strength": 1.0, "seed": 0}
+_ENGINE_TOGETHER = {"joint": "gambid.engine:gambid_joint", "dates": "gambid.stack:gambid_stack"}
 _BM3D_LIMITS = {"window": range(13, 42, 2)}
 
 METHODS = {
     "gambid": Method(
         "gambid.engine:gambid",
-        "Zhang 2010, with importance sampling and a Wiener stage",
-        {"refine": "wiener", "samples": 100, "patch": 7, "window": 21, "strength": 1.0, "seed": 0},
-        together={
-            "joint": "gambid.engine:gambid_joint",
-            "dates": "gambid.stack:gambid_stack",
-            "matrix": "gambid.polarimetry:gambid_matrices",
-        },
+        "Zhang 2010, with importance sampling and a small network",
+        _ENGINE_TUNING,
+        together=_ENGINE_TOGETHER | {"matrix": "gambid.polarimetry:gambid_matrices"},
+        revision=2,
     ),
     "gambid-2010": Method(
         "gambid.thesis:gambid_2010",
@@ -79,7 +82,14 @@ METHODS = {
         {"patch": range(3, 17)},
         uses_sample=True,
     ),
-    "learned": Method("learned.method:learned", "a small network trained on simulated noise", {}, uses_sample=True),
+    "learned": Method(
+        "gambid.engine:gambid",
+        "the default's network, averaged over four flips and turns",
+        {"strength": 1.0},
+        together=_ENGINE_TOGETHER,
+        fixed=_ENGINE_TUNING | {"turns": 4},
+        revision=2,
+    ),
     "boxcar": Method(
         "local.moments:boxcar",
         "the mean of the window",

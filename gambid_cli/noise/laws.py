@@ -1,7 +1,7 @@
 """The one law of noise that methods see: a variance that is quadratic in the signal."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -23,16 +23,18 @@ class Variance:
     """The additive variance. A detector's offset can make it negative when there is a gain."""
     correlation: tuple[float, float] = (0.0, 0.0)
     """Of the noise in adjacent rows, and in adjacent columns. At lag d it is taken as correlation^(d^2)."""
+    uncertainty: float = 0.0
+    """How far the logarithm of the true deviation strays from this law's, over the image. It is 0 if flags gave it."""
 
     def at(self, level: Level) -> Level:
         return (self.speckle * level + self.gain) * level + self.constant
 
     def in_units_of(self, unit: float) -> "Variance":
         """The same noise, for the values divided by `unit`."""
-        return Variance(self.speckle, self.gain / unit, self.constant / unit**2, self.correlation)
+        return replace(self, gain=self.gain / unit, constant=self.constant / unit**2)
 
     def times(self, factor: float) -> "Variance":
-        return Variance(self.speckle * factor, self.gain * factor, self.constant * factor, self.correlation)
+        return replace(self, speckle=self.speckle * factor, gain=self.gain * factor, constant=self.constant * factor)
 
     def terms(self, least: float = 0.0) -> "VarianceTerms":
         return VarianceTerms(float(self.speckle), float(self.gain), float(self.constant), float(least))
@@ -41,11 +43,14 @@ class Variance:
     def looks(self) -> float:
         return 1 / self.speckle if self.speckle else math.inf
 
-    def white_share(self, level: float) -> float:
-        """How much of the variance a detector adds beside speckle. That part has none of the speckle's correlation."""
-        if not self.speckle or self.constant <= 0:
-            return 0.0
-        return self.constant / float(self.at(max(level, 0.0)))
+    def white_share(self, level: Level) -> Level:
+        """How much of the variance a detector adds beside speckle. That part has none of the speckle's correlation.
+
+        With a gain too, the constant comes from thermal noise that was subtracted, and that is speckle itself.
+        """
+        if not self.speckle or self.gain or self.constant <= 0:
+            return 0.0 * level
+        return self.constant / self.at((level + abs(level)) / 2)
 
 
 class VarianceTerms(NamedTuple):

@@ -9,10 +9,14 @@ from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.image import Trust, UnitClaim
 from gambid_cli.core.unit_names import UNKNOWN
 from gambid_cli.core.units import to_linear
-from gambid_cli.noise.estimation import estimate
+from gambid_cli.noise.estimate.law import fitted_noise
+from gambid_cli.noise.estimate.network import Evidence, examine
+from gambid_cli.noise.estimate.unit import decibel_scale, holds, unit_odds, unit_shown
 from gambid_cli.noise.model import Noise
-from gambid_cli.noise.options import NoiseOptions
-from gambid_cli.noise.unit import unit_and_noise, unit_from_values
+from gambid_cli.noise.options import PARAMETERS, NoiseOptions
+
+_RADAR_ODDS = 100
+"""How much likelier speckle is in values that came as amplitude, dB or complex numbers."""
 
 
 class Measurement(NamedTuple):
@@ -23,6 +27,8 @@ class Measurement(NamedTuple):
     """Of the values in `NoiseOptions.linear_unit`, or as they are stored if their unit is unknown."""
     is_guess: bool = False
     """Whether the unit rests on the values alone."""
+    scale: float = 1.0
+    """What turns the stored values into that unit, as for hundredths of a dB."""
 
 
 def measure(
@@ -35,40 +41,50 @@ def measure(
     """From stored values, as (patches, rows, columns) with NaN for nodata. What `options` gives is held fixed.
 
     Without `options` the image is taken to be clean: only a claim can give its unit, and it has no noise.
-    `fill` marks the pixels that may be undeclared fill. `calibration` is each pixel's factor, as in `to_linear`.
+    `fill` marks solid zeros, which may be fill. `calibration` is each pixel's factor, as in `to_linear`.
     """
     valid = patches if fill is None else np.where(fill, np.float32(np.nan), patches)
-    claim = next((claim for claim in claims if _holds(claim, valid)), None)
-    noise, is_guess = None, False
+    is_settled = bool(claims) and claims[0].trust is Trust.CERTAIN
+    # The network knows masks, and a dark frame of few photons needs its zeros.
+    evidence = examine(patches) if options and not is_settled else None
+    odds = evidence and unit_odds(_as_flagged(evidence, options), valid)
+    claim, is_guess = next((claim for claim in claims if holds(claim, valid, odds)), None), False
     if claim or options is None:
         unit, why = claim[:2] if claim else (UNKNOWN, "")
     elif options.takes_magnitudes:
         unit, why = UNKNOWN, f"--noise {options.law} takes the values as they are"
     else:
-        found, as_stored = unit_and_noise(valid)
-        unit, is_guess = found or UNKNOWN, bool(found)
-        why = "from the values" if found else "filtered as stored" + ("" if as_stored.is_magnitude else ", mean kept")
-        if found in (None, "intensity") and options == NoiseOptions() and fill is None:
-            noise = as_stored
-
+        unit = (odds and unit_shown(odds)) or UNKNOWN
+        is_guess, why = unit != UNKNOWN, "from the values"
+    deviation = float(np.median(evidence.deviation)) if evidence else None
+    scale = (decibel_scale(valid, deviation) or decibel_scale(valid) or 1.0) if unit == "db" else 1.0
     if options is None:
-        noise = Noise("none")
-    elif not (noise := options.known or noise):
-        # The estimate leaves out solid zeros by itself, but in dB they do not stay zero.
-        linear = to_linear((valid if unit == "db" else patches).copy(), unit, options.linear_unit, calibration)
-        with np.errstate(all="ignore"):  # Values beyond float32's range are the caller's to refuse.
-            noise = estimate(linear, options)
-    return Measurement(unit, why, noise, is_guess)
+        return Measurement(unit, why, Noise("none"), is_guess, scale)
+
+    is_converted = unit not in (UNKNOWN, options.linear_unit)
+    if options.known or _gives_all(options):
+        evidence = None
+    elif is_settled or is_converted or calibration is not None:
+        stored = (valid if unit == "db" else patches) * np.float32(scale)
+        evidence = examine(to_linear(stored, unit, options.linear_unit, calibration))
+    if evidence and (is_converted or is_guess):
+        kinds = evidence.kinds | {"intensity": _RADAR_ODDS * (evidence.kinds["intensity"] + 0.01)}
+        evidence = evidence._replace(kinds=kinds)
+    noise = options.known or fitted_noise(evidence, options)
+    if unit == UNKNOWN and not options.takes_magnitudes:
+        why = "filtered as stored" + ("" if noise.is_magnitude else ", mean kept")
+    return Measurement(unit, why, noise, is_guess, scale)
 
 
-def _holds(claim: UnitClaim, stored: Pixels) -> bool:
-    if claim.trust is Trust.CERTAIN:
-        return True
-    if claim.trust is Trust.WORD and unit_from_values(stored) == "amplitude":
-        return False
-    negative, positive = np.count_nonzero(stored < 0), np.count_nonzero(stored > 0)
-    if claim.unit != "db":
-        return bool(negative <= 2 * positive)
-    if (stored > 200).any():
-        return False
-    return bool(negative > positive) or unit_from_values(stored) not in ("intensity", "amplitude")
+def _gives_all(options: NoiseOptions) -> bool:
+    return all(getattr(options, name) is not None for name in (*PARAMETERS[options.law], "correlation"))
+
+
+def _as_flagged(evidence: Evidence, options: NoiseOptions | None) -> Evidence:
+    """A flag that names speckle leaves only the kinds of image that have it."""
+    if options is None or not (options.looks or options.law in ("gamma", "gamma-gaussian")):
+        return evidence
+    kinds = {
+        kind: odds * (kind in ("intensity", "amplitude", "logarithm") or 0.05) for kind, odds in evidence.kinds.items()
+    }
+    return evidence._replace(kinds={kind: odds / sum(kinds.values()) for kind, odds in kinds.items()})

@@ -22,6 +22,8 @@ PARAMETERS = {
 }
 LAWS = tuple(PARAMETERS)
 SPECKLE_LAWS = ("gamma", "gamma-gaussian", "rayleigh")
+KINDS = ("intensity", "amplitude", "logarithm", "b-mode", "photons", "gaussian", "magnitude")
+"""The kinds of image that the estimator tells apart. The first three are speckle."""
 MAX_CORRELATION = 0.99
 
 

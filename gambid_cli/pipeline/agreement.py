@@ -1,8 +1,10 @@
-"""What the dates of a stack, or the slices of a volume, must have in common: a grid, a unit and a noise."""
+"""What the dates of a stack, or the slices of a volume, must have in common: a grid, a unit and a law of noise."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -10,11 +12,15 @@ import numpy as np
 from gambid_cli.core.image import Image
 from gambid_cli.core.unit_names import UNKNOWN
 from gambid_cli.errors import InputError
+from gambid_cli.noise.estimate.differences import corrected, deviation_ratio
+from gambid_cli.noise.model import Noise
+from gambid_cli.noise.sampling import sample_windows
 from gambid_cli.pipeline.inspection import Inspector
 from gambid_cli.pipeline.layer_plan import LayerPlan
 
 Item = TypeVar("Item", bound=Hashable)
 
+_PAIRS = 4
 _WAY_OUT = "leave it out, or"
 # Amplitude taken for intensity has half the contrast, and another level. Weather moves only the level.
 _ODD_CONTRAST, _ODD_LEVEL, _ABSURD_LEVEL = 1.6, 1.4, 100
@@ -26,7 +32,25 @@ def inspect_dates(dates: Sequence[Inspector]) -> list[list[LayerPlan]]:
     check_grids(images)
     _check_alike(images, _band_difference, "choose the same bands in all with --bands")
     bands = [_in_one_unit(dates, plans) for plans in zip(*(date.inspect() for date in dates), strict=True)]
-    return [list(layers) for layers in zip(*bands, strict=True)]
+    return [list(layers) for layers in zip(*(_with_differences(images, band) for band in bands), strict=True)]
+
+
+def _with_differences(images: Sequence[Image], dates: list[LayerPlan]) -> list[LayerPlan]:
+    """One band's dates, with their noise put right by what a few differences between neighbours show."""
+    pairs = [
+        (at, [one.noise, other.noise])
+        for at, (one, other) in enumerate(pairwise(dates))
+        if one.noise and other.noise and one.noise.confidence is not None and one.noise.law == other.noise.law
+    ]
+    ratios = []
+    for at, noises in pairs[:: math.ceil(len(pairs) / _PAIRS) or 1]:
+        windows = sample_windows(dates[at].shape)
+        samples = [np.stack([dates[each].read(images[each], window) for window in windows]) for each in (at, at + 1)]
+        if ratio := deviation_ratio(samples, noises, dates[at].working_level):
+            ratios.append(ratio)
+    if not ratios:
+        return dates
+    return [replace(date, noise=date.noise and corrected(date.noise, float(np.median(ratios)))) for date in dates]
 
 
 def check_grids(images: Sequence[Image]) -> None:
@@ -41,15 +65,27 @@ def in_agreement(inspector: Inspector, slices: Sequence[LayerPlan]) -> Sequence[
     return [inspector.inspect_layer(each.layer, found=found) if each.noise else each for each in slices]
 
 
-def with_typical_noise(dates: Sequence[LayerPlan]) -> list[LayerPlan]:
-    """One channel's dates, all under the commonest law, with the parameters of its middle date."""
+def under_one_law(dates: Sequence[LayerPlan], keeps_sizes: bool) -> list[LayerPlan]:
+    """One channel's dates, all under the law of its middle date. With `keeps_sizes`, each keeps its own variance."""
     law = _commonest(date.noise.law for date in dates if date.noise)
     noises = [date.noise for date in dates if date.noise and date.noise.law == law]
-    level = noises[0].to_working(np.median([date.level for date in dates]))
-    middle = sorted(noises, key=lambda noise: noise.variance.at(level))[len(noises) // 2]
+    level = float(np.median([date.level for date in dates]))
+    working_level = float(np.median([date.working_level for date in dates if date.noise and date.noise.law == law]))
+
+    def size(noise: Noise) -> float:
+        return max(noise.variance.at(working_level if noise.is_magnitude else level), 0)
+
+    middle = sorted(noises, key=size)[len(noises) // 2]
     down, across = np.median([noise.correlation for noise in noises], axis=0).tolist()
     typical = replace(middle, correlation=(down, across))
-    return [replace(date, noise=typical, working_level=float(level)) for date in dates]
+
+    def noise_of(date: LayerPlan) -> Noise:
+        own = date.noise
+        if not (keeps_sizes and own and own.is_magnitude == typical.is_magnitude and size(own) and size(typical)):
+            return typical
+        return replace(own, origin=typical.origin) if own.law == law else typical.times(size(own) / size(typical))
+
+    return [replace(date, noise=noise_of(date), working_level=working_level) for date in dates]
 
 
 def _commonest(items: Iterable[Item]) -> Item:

@@ -58,13 +58,14 @@ class GroupFilter:
     def of(cls, plan: Plan, group: Group, images: Sequence[Image] = ()) -> "GroupFilter":
         """It reads the `images` only for a sample that the method uses and the plan has not kept."""
         method, channels = METHODS[plan.method], len(group.dates[0])
-        bands = [_band(layer, images, method.uses_sample) for layer in group.dates[0]]
+        dates = [[_band(layer, images, method.uses_sample) for layer in date] for date in group.dates]
+        bands = dates[0]
         noises = [layer.noise for layer in group.layers if layer.noise]
         if group.kind == "alone":
             return cls(method.prepare(bands[0], plan.tuning), noises)
         if group.kind != "dates":
             return cls(method.prepare_together(group.kind, plan.tuning, bands), noises, (channels,), range(channels))
-        prepared = method.prepare_together("dates", plan.tuning, bands, len(group.dates), group.neighbours)
+        prepared = method.prepare_together("dates", plan.tuning, dates, group.neighbours)
         wanted = [date * channels + channel for date in group.neighbours for channel in range(channels)]
         return cls(prepared, noises, (len(group.dates), channels), wanted)
 
@@ -82,7 +83,7 @@ class GroupFilter:
             return [Filtered(before, before.copy(), Balance()) for before in befores]
 
         working = padded
-        if any(noise.is_magnitude for noise in self.noises):
+        if any(noise.is_magnitude or noise.origin for noise in self.noises):
             working = np.stack([noise.to_working(image) for noise, image in zip(self.noises, padded, strict=True)])
         results = self.method.run(working.reshape(*self.axes, *padded.shape[1:]), tile.origin)
         results = results.copy() if np.may_share_memory(results, padded) else results
@@ -96,7 +97,9 @@ def _band(layer: LayerPlan, images: Sequence[Image], uses_sample: bool) -> Band:
     if sample is None:
         image = images[layer.image]
         sample = np.stack([layer.read(image, window) for window in read_sample(image, layer.layer)[0]])
-    return Band(layer.noise.variance, layer.noise.to_working(sample), layer.working_level, layer.shape)
+    return Band(
+        layer.noise.working_variance, layer.noise.to_working(sample), layer.working_level, layer.shape, layer.darkest
+    )
 
 
 def _accounted(before: Pixels, after: Pixels, total: float, holes: np.ndarray | None) -> Filtered:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from gambid_cli.methods.table import METHODS
-from gambid_cli.pipeline.agreement import with_typical_noise
+from gambid_cli.pipeline.agreement import under_one_law
 from gambid_cli.pipeline.layer_plan import LayerPlan
 from gambid_cli.pipeline.settings import Settings
 
@@ -77,7 +77,7 @@ def _parts(dates: Series, to_filter: list[int], settings: Settings) -> Iterator[
     if len(dates) == 1 and method.function:
         yield Group("joint" if len(dates[0]) > 1 else "alone", dates)
         return
-    dates = list(zip(*map(with_typical_noise, zip(*dates, strict=True)), strict=True))
+    dates = list(zip(*(under_one_law(channel, settings.stack) for channel in zip(*dates, strict=True)), strict=True))
     most, at_once = (STACK_NEIGHBOURS, _DATES_AT_ONCE) if settings.stack else (VOLUME_NEIGHBOURS, _SLICES_AT_ONCE)
     if method.takes_every_date and settings.stack:
         most = at_once = len(dates)

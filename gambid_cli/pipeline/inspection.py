@@ -8,14 +8,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gambid_cli.core.arrays import Pixels
-from gambid_cli.core.fill import find_fill
+from gambid_cli.core.fill import Fill, find_far_fill, find_fill
 from gambid_cli.core.image import Image, Layer, Trust, UnitClaim
 from gambid_cli.core.unit_names import UNITS, UNKNOWN
-from gambid_cli.core.units import check_decibels, to_linear
+from gambid_cli.core.units import to_linear
 from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError
+from gambid_cli.methods.base import darkest_of
+from gambid_cli.noise.estimate.unit import decibel_scale
 from gambid_cli.noise.measure import Measurement, measure
-from gambid_cli.noise.model import Noise
 from gambid_cli.noise.options import NoiseOptions
 from gambid_cli.pipeline.layer_plan import LayerPlan
 from gambid_cli.pipeline.sampling import read_sample, typical_level
@@ -70,8 +71,8 @@ class Inspector:
         windows, patches = zip(*(read_sample(self.image, layer) for layer in spread), strict=True)
         factors = self._factors(layers[0], [window for each in windows for window in each])
         stored = np.concatenate(patches)
-        fill = _fill_in(stored) if self.image.hints(layers[0]).may_hold_fill else None
-        return measure(stored, _claims(self.image, layers[0]), self.options, fill, factors)
+        _, solid_zeros = self._find_fill(layers[0], stored)
+        return measure(stored, _claims(self.image, layers[0]), self.options, solid_zeros, factors)
 
     def inspect_layer(
         self, layer: Layer, claims: Sequence[UnitClaim] = (), found: Measurement | None = None
@@ -82,22 +83,20 @@ class Inspector:
         windows, stored = read_sample(image, layer)
         if role := image.role_shown_by(stored):
             return replace(plan, copied=role, is_signal=False)
-        fill = _fill_in(stored) if hints.may_hold_fill else None
-        factors = self._factors(layer, windows)
-        found = found or measure(stored, claims or _claims(image, layer), options, fill, factors)
-        low, high = np.fmin.reduce(stored, axis=None), np.fmax.reduce(stored, axis=None)
-        noise, is_db = found.noise if low < high else Noise("none"), found.unit == "db"
-        plan = replace(plan, unit=found.unit, why=found.why, is_guess=found.is_guess)
-        plan = replace(plan, linear=options.linear_unit, calibration=image.calibration(layer))
+        (fill, solid_zeros), factors = self._find_fill(layer, stored), self._factors(layer, windows)
+        found = found or measure(stored, claims or _claims(image, layer), options, solid_zeros, factors)
+        plan = replace(plan, unit=found.unit, why=found.why, is_guess=found.is_guess, scale=found.scale)
+        plan, noise = replace(plan, linear=options.linear_unit, calibration=image.calibration(layer)), found.noise
 
-        is_radar = noise.is_speckle or (found.unit != UNKNOWN and not noise.is_photon and options.law == "auto")
-        if hints.may_hold_fill and is_radar:
-            plan = replace(plan, has_fill=True, may_be_zero=_may_be_zero(stored, fill, found.unit, noise))
-        if fill is not None and (plan.has_fill or is_db):
-            stored[fill] = np.nan
-        if is_db:
-            check_decibels(image.name, stored)
-        sample = to_linear(stored, plan.unit, plan.linear, factors)
+        low, high = np.fmin.reduce(stored, axis=None), np.fmax.reduce(stored, axis=None)
+        if fill:
+            fill, may_be_zero = _with_zeros(fill, stored, solid_zeros, found)
+            plan = replace(plan, fill=fill, may_be_zero=may_be_zero)
+            if fill.has_zeros and solid_zeros is not None:
+                stored[solid_zeros] = np.nan
+        if found.unit == "db" and not decibel_scale(stored):
+            raise InputError(f"{image.name}: its values, {low:.0f} to {high:.0f}, cannot be dB; correct or drop --unit")
+        sample = to_linear(stored * np.float32(plan.scale), plan.unit, plan.linear, factors)
         if np.isinf(sample).any() or image.exceeds_float32(layer, windows[0]):
             raise InputError(f"{image.name}: its power lies beyond float32's range, 1e-37 to 3e38; rescale it first")
 
@@ -105,9 +104,9 @@ class Inspector:
         if noise.law == "none":
             reason = "no valid pixel" if np.isnan(low) else "constant" if low == high else "no noise to measure"
             return replace(plan, level=level, working_level=level, copied=reason, is_empty=bool(np.isnan(low)))
-        working_level = typical_level(noise.to_working(sample)) if noise.is_magnitude else level
-        kept = sample if self.keeps_samples else None
-        return replace(plan, noise=noise, level=level, working_level=working_level, sample=kept, notes=hints.notes)
+        working, kept = noise.to_working(sample), sample if self.keeps_samples else None
+        plan = replace(plan, level=level, working_level=level if working is sample else typical_level(working))
+        return replace(plan, noise=noise, darkest=darkest_of(working), sample=kept, notes=hints.notes)
 
     def _inspect_matrix(self) -> list[LayerPlan]:
         """The first element is a power, and shows the looks and the fill for all. Most of the others are signed."""
@@ -117,8 +116,18 @@ class Inspector:
             raise InputError(f"{image.name}: a polarimetric matrix holds powers under speckle; drop --noise and --unit")
         as_speckle = replace(self, options=replace(options, law="gamma"))
         first = as_speckle.inspect_as(image.layers[0], "intensity", "an element of a matrix")
-        others = (replace(first, layer=each, name=image.hints(each).name, has_fill=False) for each in image.layers[1:])
+        others = (replace(first, layer=each, name=image.hints(each).name, fill=None) for each in image.layers[1:])
         return [first, *others]
+
+    def _find_fill(self, layer: Layer, patches: Pixels) -> tuple[Fill | None, np.ndarray | None]:
+        """The fill that lies far from the data, which becomes NaN in the patches, and their solid zeros."""
+        if not self.image.hints(layer).may_hold_fill:
+            return None, None
+        fill, zeros = find_far_fill(patches), patches == 0
+        for value in fill.values:
+            patches[patches == value] = np.nan
+        solid = np.stack(list(map(find_fill, patches, zeros))) if zeros.any() else zeros
+        return fill, solid if solid.any() else None
 
     def _factors(self, layer: Layer, windows: Sequence[Window]) -> Pixels | None:
         table = self.image.calibration(layer)
@@ -153,13 +162,13 @@ def _claims(image: Image, layer: Layer) -> Sequence[UnitClaim]:
     return [UnitClaim(image.unit, "--unit", Trust.CERTAIN)] if image.unit else own
 
 
-def _fill_in(patches: Pixels) -> np.ndarray | None:
-    fill = np.stack([find_fill(patch) for patch in patches]) if (patches == 0).any() else None
-    return fill if fill is not None and fill.any() else None
-
-
-def _may_be_zero(stored: Pixels, fill: np.ndarray | None, unit: str, noise: Noise) -> bool:
-    if unit == UNKNOWN and (noise.looks or 0) > _MOST_RADAR_LOOKS:  # A picture, whose black may be real.
-        return True
-    filled = 0 if fill is None else np.count_nonzero(fill)
-    return bool(np.count_nonzero(stored == 0) - filled > _COMMON_ZEROS * (stored.size - filled))
+def _with_zeros(fill: Fill, stored: Pixels, solid: np.ndarray | None, found: Measurement) -> tuple[Fill, bool]:
+    """The fill, with solid zeros unless they are a dark frame's own; and whether a result may be zero."""
+    others, noise = stored if solid is None else stored[~solid], found.noise
+    if noise.is_photon:
+        # Where few photons fall, zeros lie solid by chance, beside counts of one or two.
+        is_dark = np.count_nonzero(np.abs(others) < 2 * (noise.gain or 0)) > _COMMON_ZEROS * others.size
+        return fill._replace(has_zeros=not is_dark), True
+    is_radar = found.unit != UNKNOWN or (noise.is_speckle and (noise.looks or 0) <= _MOST_RADAR_LOOKS)
+    are_common = bool(np.count_nonzero(others == 0) > _COMMON_ZEROS * others.size)
+    return fill._replace(has_zeros=True), are_common or not is_radar

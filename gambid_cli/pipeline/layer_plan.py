@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gambid_cli.core.arrays import Pixels
-from gambid_cli.core.fill import FILL_REACH, find_fill, may_hold_fill
+from gambid_cli.core.fill import FILL_REACH, Fill, find_fill, may_hold_fill
 from gambid_cli.core.image import Calibration, Image, Layer
 from gambid_cli.core.unit_names import UNKNOWN
 from gambid_cli.core.units import convert, to_linear
@@ -30,13 +30,14 @@ class LayerPlan:
     why: str = ""
     is_guess: bool = False
     """Whether the unit rests on the values alone."""
+    scale: float = 1.0
+    """What turns stored values into that unit."""
     linear: str = "intensity"
     """The unit that `read` gives. Values of an unknown unit stay as they are."""
     asked_unit: str | None = None
     """What the user wants the result in."""
     calibration: Calibration | None = None
-    has_fill: bool = False
-    """Whether solid zeros are fill."""
+    fill: Fill | None = None
     may_be_zero: bool = False
     """Whether zero may be a valid result, and so must not be declared as nodata."""
     noise: Noise | None = None
@@ -45,6 +46,8 @@ class LayerPlan:
     """A typical linear value."""
     working_level: float = 1.0
     """The same after `Noise.to_working`."""
+    darkest: float = 0.0
+    """See `Band.darkest`."""
     sample: Pixels | None = field(default=None, compare=False, repr=False)
     """Patches of linear values, if the method uses them and the image has few layers."""
     copied: str | None = None
@@ -66,6 +69,11 @@ class LayerPlan:
         return self.image, self.layer
 
     @property
+    def has_fill(self) -> bool:
+        """Whether solid zeros, or a value that the sample showed, are fill."""
+        return self.fill is not None and (self.fill.has_zeros or bool(self.fill.values))
+
+    @property
     def stored_unit(self) -> str:
         """That of `Image.read`."""
         return "intensity" if self.unit == "complex" else self.unit
@@ -79,16 +87,24 @@ class LayerPlan:
     @property
     def is_converted(self) -> bool:
         """Whether even an unfiltered copy would hold other numbers."""
-        return self.is_signal and (self.out_unit != self.unit or self.calibration is not None)
+        is_rescaled = self.scale != 1 and self.asked_unit is not None
+        return self.is_signal and (self.out_unit != self.unit or self.calibration is not None or is_rescaled)
 
     def read(self, image: Image, window: Window | None = None) -> Pixels:
         """Linear values, with NaN for nodata and fill. A pixel is the same in whichever window it is read."""
         whole = Window.whole(self.shape)
         window = window or whole
         pixels = image.read(self.layer, window)
-        if self.has_fill and may_hold_fill(pixels):
-            around = window.grown(FILL_REACH).clipped(whole)
-            pixels[find_fill(image.read(self.layer, around))[window.within(around)]] = np.nan
+        if self.fill:
+            for value in self.fill.values:
+                pixels[pixels == value] = np.nan
+            if (suspects := self.fill.suspects(pixels)) is not None and may_hold_fill(suspects):
+                around = window.grown(FILL_REACH).clipped(whole)
+                wider = pixels if around == window else image.read(self.layer, around)
+                if (suspects := self.fill.suspects(wider)) is not None:
+                    pixels[find_fill(wider, suspects)[window.within(around)]] = np.nan
+        if self.scale != 1:
+            pixels *= np.float32(self.scale)
         return to_linear(pixels, self.unit, self.linear, self.calibration.at(window) if self.calibration else None)
 
     def to_output(self, pixels: Pixels) -> Pixels:
@@ -96,10 +112,14 @@ class LayerPlan:
         if self.unit == UNKNOWN:
             return pixels
         power = self.level**2 if self.linear == "amplitude" else self.level
-        return convert(pixels, self.linear, self.out_unit, max(power * 10 ** (FLOOR_DB / 10), 1e-37))
+        pixels = convert(pixels, self.linear, self.out_unit, max(power * 10 ** (FLOOR_DB / 10), 1e-37))
+        if self.scale != 1 and not self.is_converted:
+            pixels /= np.float32(self.scale)
+        return pixels
 
     def describe(self) -> str:
         if self.noise is None:
             return f"copied ({self.copied})"
         unit = {"db": "dB", UNKNOWN: "unit unknown"}.get(self.unit, self.unit)
+        unit = {0.1: "tenths of a dB", 0.01: "hundredths of a dB"}.get(self.scale, unit)
         return ", ".join([f"{unit} ({self.why})", self.noise.describe(), *self.notes])

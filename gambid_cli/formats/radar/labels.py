@@ -69,8 +69,7 @@ class Labels(NamedTuple):
         if hyp3 := HYP3.search(stem):
             yield UnitClaim(_unit_in(stem[hyp3.end() :]) or _HYP3_UNITS[hyp3[1].lower()], "HyP3 name")
         if unit := _unit_in(stem):
-            is_loose = "power" in _words(stem)[:-1] and unit == "intensity"
-            yield UnitClaim(unit, "a word in the file name", Trust.WORD) if is_loose else UnitClaim(unit, "file name")
+            yield UnitClaim(unit, "file name", Trust.WORD)
         if OPERA.match(stem):
             yield UnitClaim("intensity", "OPERA name")
         if calibrate:

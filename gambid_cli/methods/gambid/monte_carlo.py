@@ -11,6 +11,9 @@ from gambid_cli.methods.gambid.weighting import patch_taps, reach_of, weighted_m
 from gambid_cli.methods.planes import mirror_around, planes, scratch
 from gambid_cli.methods.shell import Channel, Work
 
+GUIDE_SAMPLES, ESTIMATE_SAMPLES = 20, 100
+"""The network needs only a rough guide. Otherwise the Monte Carlo estimate must be good in itself."""
+
 
 class MonteCarlo:
     """A `Stage` that also sets `Work.spread`. The channels share their weights."""

@@ -16,7 +16,6 @@ import numpy as np
 from gambid_cli.core.arrays import singles
 from gambid_cli.core.cosines import cosine_basis
 from gambid_cli.methods.base import Band
-from gambid_cli.methods.gambid.polish import Polish
 from gambid_cli.methods.gambid.weighting import Weighting
 from gambid_cli.methods.gambid.wiener import Pass
 from gambid_cli.methods.radiometry import floored_terms
@@ -37,7 +36,7 @@ NAMES = {
     ),
     "table": ("own", "near", *(f"{rule}{by}" for rule in _RULES for by in ("", " by log spread", " by detail"))),
 }
-"""What the last axis of each group of constants holds. The polish's are plain matrices."""
+"""What the last axis of each group of constants holds."""
 SAMPLE_DEVIATION = 6 / 21
 """Of the Gaussian from which neighbours are drawn, as a share of the window."""
 _LEAST_COMPRESSION = 0.1
@@ -73,10 +72,7 @@ class Softening(NamedTuple):
 @functools.cache
 def fitted_constants() -> dict[str, np.ndarray]:
     stored = json.loads(CONSTANTS.read_text())["constants"]
-    return {
-        group: np.stack([values[name] for name in _names_in(group)], -1) if _names_in(group) else np.array(values)
-        for group, values in stored.items()
-    }
+    return {group: np.stack([values[name] for name in _names_in(group)], -1) for group, values in stored.items()}
 
 
 def as_json(constants: Mapping[str, np.ndarray], origin: str) -> str:
@@ -84,12 +80,12 @@ def as_json(constants: Mapping[str, np.ndarray], origin: str) -> str:
     groups = []
     for group, values in constants.items():
         lines = [f'  "{name}": {values[..., at].tolist()}' for at, name in enumerate(_names_in(group))]
-        groups.append(f'"{group}": ' + ("{\n" + ",\n".join(lines) + "\n}" if lines else str(values.tolist())))
+        groups.append(f'"{group}": {{\n' + ",\n".join(lines) + "\n}")
     return f'{{"origin": {json.dumps(origin)}, "constants": {{\n' + ",\n".join(groups) + "\n}}\n"
 
 
 def _names_in(group: str) -> tuple[str, ...]:
-    return NAMES.get(group.partition("-")[0], ())
+    return NAMES[group.partition("-")[0]]
 
 
 def _named(constants: Mapping[str, Any], group: str, traits: NoiseTraits) -> dict[str, Any]:
@@ -98,7 +94,7 @@ def _named(constants: Mapping[str, Any], group: str, traits: NoiseTraits) -> dic
 
 def _for_noise(constants: Any, traits: NoiseTraits) -> Any:
     contrast, correlation = min(traits.contrast, 1.1), min(sum(traits.overall_correlation) / 2, 0.8)
-    additive = 1 - min(traits.skew / traits.contrast, 1)
+    additive = 1 - min(max(traits.skew / traits.contrast, 0), 1)
     factors = (1, 2 * contrast - 1.2, 2 * correlation - 0.6, additive, traits.photons)
     return sum(slopes * factor for slopes, factor in zip(constants, factors, strict=True))
 
@@ -110,9 +106,13 @@ def _sigmoid(x: Any, xp: Any) -> Any:
 def traits_of(noise: Variance, level: float) -> NoiseTraits:
     terms = floored_terms(noise, level)
     deviation = max(terms.speckle + terms.gain + terms.constant, terms.least) ** 0.5
-    photons = min(terms.gain / deviation**2, 1)
+    photons = min(max(terms.gain / deviation**2, 0), 1)
     return NoiseTraits(
-        deviation, (terms.speckle + terms.gain / 2) / deviation, noise.correlation, photons, noise.white_share(level)
+        deviation,
+        (terms.speckle + terms.gain / 2) / deviation,
+        noise.correlation,
+        photons,
+        float(noise.white_share(level)),
     )
 
 
@@ -211,13 +211,6 @@ def pass_of(constants: Mapping[str, Any], number: int, traits: NoiseTraits, xp: 
     )
 
 
-def polish_of(constants: Mapping[str, Any], traits: NoiseTraits, xp: Any = np) -> Polish:
-    weigh = xp.vstack([constants["polish-weigh"], _for_noise(constants["polish-bias"], traits)])
-    return Polish(
-        constants["polish-look"], weigh, xp.hstack([constants["polish-spread"], xp.zeros_like(weigh[2:, :3])])
-    )
-
-
 def weighting(traits: NoiseTraits, offsets: np.ndarray, channels: int) -> Weighting:
     """`weighting_of` the fitted constants, in the types that the kernel takes."""
     rule = weighting_of(fitted_constants(), traits, offsets)
@@ -236,11 +229,6 @@ def passes(traits: NoiseTraits, strength: float) -> list[tuple[Softening, Pass]]
         softening = Softening(*singles(compression, stretch / strength**0.5, lift / strength))
         settings.append((softening, Pass(*map(_for_kernel, rule))))
     return settings
-
-
-def polishing(traits: NoiseTraits) -> Polish:
-    """`polish_of` the fitted constants, in the types that the kernel takes."""
-    return Polish(*map(_for_kernel, polish_of(fitted_constants(), traits)))
 
 
 def _for_kernel(value: Any) -> Any:

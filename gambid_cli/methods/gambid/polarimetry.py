@@ -1,7 +1,7 @@
 """Polarimetric covariance and coherency matrices, weighted by the Wishart distance.
 
 Every element gets the same weights, and only positive factors follow, so the result is Hermitian and positive
-semidefinite wherever the input is. A Wiener stage would break that, and there is none.
+semidefinite wherever the input is. A refinement would break that, and there is none.
 """
 
 import math
@@ -12,6 +12,7 @@ import numpy as np
 from gambid_cli.core.arrays import Pixels, singles
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.gambid import parameters
+from gambid_cli.methods.gambid.monte_carlo import ESTIMATE_SAMPLES
 from gambid_cli.methods.gambid.pointwise import make_guide
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import Weighting, patch_taps, reach_of, weighted_mean
@@ -29,7 +30,7 @@ _UNCHANGED = Curve(LINE, 1.0, 0.0, -np.inf, 0.0, 1.0)
 
 
 def gambid_matrices(
-    bands: Sequence[Band], refine: str, samples: int, patch: int, window: int, strength: float, seed: int
+    bands: Sequence[Band], refine: str, samples: int | None, patch: int, window: int, strength: float, seed: int
 ) -> TileFilter:
     """For tiles of a matrix's real elements in PolSARpro's order. The first band's noise stands for all."""
     band, size = bands[0], math.isqrt(len(bands))
@@ -37,7 +38,11 @@ def gambid_matrices(
     looks = min(band.noise.looks, 1e4)
     tap = float(np.clip((1 - (looks / _GUIDE_LOOKS) ** 0.5) / 2, 0, 1 / 3))
     rule = _wishart_weighting(
-        band, size, looks, tap, draw_offsets(samples, window, seed, parameters.SAMPLE_DEVIATION * window)
+        band,
+        size,
+        looks,
+        tap,
+        draw_offsets(samples or ESTIMATE_SAMPLES, window, seed, parameters.SAMPLE_DEVIATION * window),
     )
     first_reach = reach_of(taps, window) + 1
     reach = LAST_MARGIN + first_reach + 1

@@ -1,4 +1,4 @@
-"""The second stage: Wiener passes with several sizes of block, each the pilot of the next, and a polish."""
+"""The second stage: Wiener passes with several sizes of block, each the pilot of the next."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,8 @@ from gambid_cli.core.cosines import cosine_basis
 from gambid_cli.core.window import GRID, Window
 from gambid_cli.methods import radiometry
 from gambid_cli.methods.base import Band
-from gambid_cli.methods.gambid.parameters import common_traits, passes, polishing
+from gambid_cli.methods.gambid.parameters import common_traits, passes
 from gambid_cli.methods.gambid.pointwise import mix_channels, soften, stabilise, unstabilise_near
-from gambid_cli.methods.gambid.polish import REACH as POLISH_REACH
-from gambid_cli.methods.gambid.polish import polish
 from gambid_cli.methods.gambid.wiener import wiener_pass
 from gambid_cli.methods.planes import Frame, mirror_around, planes
 from gambid_cli.methods.shell import LAST_MARGIN, Channel, Work
@@ -23,8 +21,8 @@ class Refinement:
 
     def __init__(self, bands: Sequence[Band], strength: float) -> None:
         traits = common_traits(bands)
-        self.channels, self.passes, self.polish = list(map(Channel, bands)), passes(traits, strength), polishing(traits)
-        self.margins = [radiometry.REACH + POLISH_REACH]
+        self.channels, self.passes = list(map(Channel, bands)), passes(traits, strength)
+        self.margins = [LAST_MARGIN]
         """How far beyond the tile each result is needed: the first stage's, then each pass's."""
         for _, rule in reversed(self.passes):
             self.margins.insert(0, -(-self.margins[0] // rule.stride) * rule.stride + rule.size - rule.stride)
@@ -33,7 +31,7 @@ class Refinement:
     def run(self, work: Work, margin: int) -> None:
         frame, values, mean, spread, precision = work.frame, work.values, work.estimate, work.spread, work.precision
         assert spread is not None and margin == LAST_MARGIN
-        softened, result, spare, polished = (planes(len(values), *frame.shape) for _ in range(4))
+        softened, result, spare = (planes(len(values), *frame.shape) for _ in range(3))
         mix_first, mix, unmix = (_Mixer(len(values), frame, back) for back in (False, False, True))
         known = frame.around(self.margins[0]).grown(GRID)
         for channel, plane in zip(self.channels, mean, strict=True):
@@ -50,17 +48,13 @@ class Refinement:
             for noisy, pilot, start, out in zip(mixed, latest, first, result, strict=True):
                 wiener_pass(noisy, pilot, start, 2 if latest is first else 3, spread, precision, rule, box, out)
                 mirror_around(out, box, GRID)
-            earlier, latest, result, spare = latest, result, spare, result
+            latest, result, spare = result, spare, result
 
-        box = frame.around(radiometry.REACH)
-        for noisy, start, pilot, plane, out in zip(mixed, first, earlier, latest, polished, strict=True):
-            polish((noisy, start, pilot), plane, spread, precision, self.polish, box, out)
-            mirror_around(out, box, radiometry.TARGET_REACH + 1)
         box = box.grown(radiometry.TARGET_REACH + 1)
-        polished = unmix(polished, box)
-        for channel, plane, noisy, start in zip(self.channels, polished, values, mean, strict=True):
+        refined = unmix(latest, box)
+        for channel, plane, noisy, start in zip(self.channels, refined, values, mean, strict=True):
             unstabilise_near(plane, noisy, start, channel.curve, box)
-        work.estimate = polished
+        work.estimate = refined
 
 
 class _Mixer:

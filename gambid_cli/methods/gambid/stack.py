@@ -1,8 +1,8 @@
-"""Sampling along a third axis: the dates of a stack, or the slices of a volume.
+"""The engine on the dates of a stack, or the slices of a volume.
 
-Each date first takes the weighted mean of the same pixel on other dates, which leaves less noise wherever the
-ground is unchanged, and the date's own values wherever it is not. The engine then filters that mean in space,
-knowing how much noise each pixel has left, and the date gets its own targets and local power back.
+The network sees each date beside the weighted mean of the others, and takes from it what the date bears out. The
+other refinements filter the weighted mean of all, knowing how much noise each pixel has left. Either way the date
+has its own noise, and gets its own targets and local power back.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,114 +11,91 @@ from typing import Any
 
 import numpy as np
 
-from gambid_cli.core.arrays import Pixels, singles
-from gambid_cli.core.window import GRID
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.gambid import parameters
 from gambid_cli.methods.gambid.engine import JOINT_BYTES, engine
 from gambid_cli.methods.gambid.gaps import alone_where_others_lack
-from gambid_cli.methods.gambid.pointwise import make_guide
-from gambid_cli.methods.gambid.weighting import Weighting, patch_taps, reach_of, weighted_mean
+from gambid_cli.methods.gambid.others import REACH, TAPS, ThirdAxis
+from gambid_cli.methods.gambid.weighting import weighted_mean
 from gambid_cli.methods.planes import Frame, copy_scaled, frame_of, planes, scratch
-from gambid_cli.methods.radiometry import TARGET_REACH
-from gambid_cli.methods.shell import DEEP_IN_A_HOLE, LAST_MARGIN
+from gambid_cli.methods.shell import DEEP_IN_A_HOLE, Channel, Others
 
-_TAPS = patch_taps(10)
-_REACH = reach_of(_TAPS, 1) + 2
-# In deviations of the distance between two dates of unchanged ground: where weights start to fall, and how fast.
-_ALLOWANCE, _STEEPNESS = 1.0, 1.0
-_TYPICAL_SHARE = 0.7  # Of the other dates, how many count on ordinary ground.
 # Single-look speckle is partly the same on every date, where the ground stays coherent. Kept, it shows as a ripple.
 _LASTING_SPECKLE = 0.05
 # At one look, changed ground is smoothed this much less than in a single image, so that its rim keeps its level.
 _SPARED_CHANGE = 0.13
-_HEAVY_CONTRAST = 0.6  # Under about three looks, the settings for one date blur what many dates have resolved.
 
 
-def gambid_stack(
-    typical: Sequence[Band], dates: int, neighbours: Mapping[int, Sequence[int]], **tuning: Any
-) -> TileFilter:
-    """For tiles of (date, channel, row, column), with one `typical` band a channel.
-
-    It filters each key of `neighbours`, borrowing from the dates listed there.
-    """
-    together = _stack(typical, dates, neighbours, tuning)
-    if len(typical) == 1:
+def gambid_stack(dates: Sequence[Sequence[Band]], neighbours: Mapping[int, Sequence[int]], **tuning: Any) -> TileFilter:
+    """For tiles of (date, channel, row, column). It filters each key of `neighbours`, with the dates listed there."""
+    together = _Stack(dates, neighbours, tuning).as_filter()
+    if len(dates[0]) == 1:
         return together
     return alone_where_others_lack(
-        together, lambda at: _stack([typical[at]], dates, neighbours, tuning), list(neighbours)
+        together, lambda at: _Stack([[bands[at]] for bands in dates], neighbours, tuning).as_filter(), list(neighbours)
     )
 
 
-def _stack(
-    typical: Sequence[Band], dates: int, neighbours: Mapping[int, Sequence[int]], tuning: Mapping[str, Any]
-) -> TileFilter:
-    traits, strength = parameters.common_traits(typical), tuning["strength"]
-    spatial = engine(typical, **tuning)
-    channels = spatial.channels
-    usual_gain = 1 + _TYPICAL_SHARE * max(map(len, neighbours.values()))
-    finer = None
-    if traits.contrast > _HEAVY_CONTRAST and usual_gain > 2:
-        finer = engine([replace(band, noise=band.noise.times(1 / usual_gain)) for band in typical], **tuning)
-    rough = min(traits.skew, 1) ** 4  # 1 at one look, and next to 0 from three on.
-    spared = _SPARED_CHANGE * rough * (1 + sum(traits.correlation))
-    reach = spatial.reach + _REACH
-    halo = channels[0].halo_for(reach)
+class _Stack:
+    def __init__(
+        self, dates: Sequence[Sequence[Band]], neighbours: Mapping[int, Sequence[int]], tuning: Mapping[str, Any]
+    ) -> None:
+        # Planes of all dates are in the same units: the median of their levels.
+        levels = [float(np.median([band.level for band in channel])) for channel in zip(*dates, strict=True)]
+        dates = [[replace(band, level=level) for band, level in zip(bands, levels, strict=True)] for bands in dates]
+        variances = np.array([parameters.common_traits(bands).contrast ** 2 for bands in dates])
+        typical = int(np.argsort(variances)[len(dates) // 2])
+        self._variances, self._traits = variances / variances[typical], parameters.common_traits(dates[typical])
+        self._axis, self._scene = ThirdAxis(dates[typical], self._variances), dates[0][0].shape
+        self._channels = [[Channel(band) for band in bands] for bands in dates]
+        self._shells = {date: engine(dates[date], **tuning, is_stacked=True) for date in neighbours}
+        self._neighbours, self._has_network = neighbours, tuning["refine"] == "network"
+        self._reach = next(iter(self._shells.values())).reach
+        self._halo = self._channels[0][0].halo_for(self._reach + REACH)
 
-    def in_space(mean: Pixels, precision: Pixels, frame: Frame) -> Pixels:
-        if not finer:
-            return spatial.estimate(mean, precision, frame)
-        known = (..., *frame.around(LAST_MARGIN).grown(TARGET_REACH).slices)
-        with scratch():
-            coarse = spatial.estimate(mean, precision, frame)[known].copy()
-        share = np.clip((precision[known] * strength - 1) / (usual_gain / 2), 0, 1)
-        precision[frame.around(spatial.reach).grown(GRID).slices] /= usual_gain
-        estimate = finer.estimate(mean, precision, frame)
-        estimate[known] = coarse + share * (estimate[known] - coarse)
-        return estimate
+    def as_filter(self) -> TileFilter:
+        each_channel = JOINT_BYTES + 32 + 10 * len(self._channels) + 4 * len(self._neighbours)
+        return TileFilter(self._halo, self._run, len(self._channels[0]) * each_channel)
 
     @scratch()
-    def run(tile: Pixels, origin: tuple[int, int]) -> Pixels:
-        frame = frame_of(tile, halo, origin, typical[0].shape)
-        box = frame.around(spatial.reach)
-        backgrounds, guides = planes(*tile.shape), planes(*tile.shape)
-        noisy, mean = planes(*frame.shape), planes(*tile.shape[1:])
-        for date, number in np.ndindex(tile.shape[:2]):
-            pixels, background, guide = tile[date, number], backgrounds[date, number], guides[date, number]
-            has_holes = channels[number].load(pixels, frame, reach, noisy, background)
-            make_guide(background, parameters.guide_blur(traits), channels[number].curve, box.grown(_REACH - 1), guide)
-            if has_holes:  # Mirrored ground can stand in for a small hole. The depth of a large one is like nothing.
-                whole = np.s_[: frame.shape[0], : frame.shape[1]]
+    def _run(self, tile: Pixels, origin: tuple[int, int]) -> Pixels:
+        frame = frame_of(tile, self._halo, origin, self._scene)
+        backgrounds, guides, noisy = planes(*tile.shape), planes(*tile.shape), planes(*frame.shape)
+        for channels, pixels, background, guide in zip(self._channels, tile, backgrounds, guides, strict=True):
+            has_holes = [
+                channel.load(plane, frame, self._reach + REACH, noisy, out)
+                for channel, plane, out in zip(channels, pixels, background, strict=True)
+            ]
+            self._axis.make_guides(background, frame.around(self._reach), guide)
+            if any(has_holes):  # Mirrored ground can stand in for a small hole. A large one's depth is like nothing.
+                whole = np.s_[:, : frame.shape[0], : frame.shape[1]]
                 guide[whole][np.isnan(pixels) & (background[whole] == DEEP_IN_A_HOLE)] = np.nan
 
-        uniform, precision = planes(*frame.shape), planes(*frame.shape)
-        uniform.fill(1 / strength)
-        results = np.empty((len(neighbours), *tile[0, :, halo:-halo, halo:-halo].shape), np.float32)
-        for (date, others), result in zip(neighbours.items(), results, strict=True):
-            rule = _across_dates(traits, len(channels), others)
-            weighted_mean(guides, backgrounds, date, uniform, rule, _TAPS, box, mean, precision, cautious=True)
-            left = np.square(precision[box.slices]) * (1 - _LASTING_SPECKLE * rough) + _LASTING_SPECKLE * rough
-            precision[box.slices] = 1 / strength / np.minimum(left, 1 - spared)
-            for plane in (*mean, precision):
-                channels[0].fill(plane, frame, spatial.reach)
+        results = np.empty((len(self._neighbours), tile.shape[1], *frame.interior.shape), np.float32)
+        for date, result in zip(self._neighbours, results, strict=True):
             with scratch():
-                estimate = in_space(mean, precision, frame)
-                for number, channel in enumerate(channels):
+                estimate = self._estimate(date, guides, backgrounds, frame)
+                for number, channel in enumerate(self._channels[date]):
                     copy_scaled(tile[date, number], 1 / channel.level, noisy)
                     result[number] = channel.finish(frame, noisy, backgrounds[date, number], estimate[number])
         return results
 
-    return TileFilter(halo, run, len(channels) * (JOINT_BYTES + 32 + 10 * dates + 4 * len(neighbours)))
-
-
-def _across_dates(traits: parameters.NoiseTraits, channels: int, others: Sequence[int]) -> Weighting:
-    """The date itself weighs 1, and so does any other that differs from it no more than noise explains."""
-    variance, correlation = parameters.guide_noise(traits)
-    lags = np.arange(-3, 4)
-    shared = np.prod([np.sum(max(value, 0) ** (2 * lags**2)) for value in correlation])
-    deviation = float(np.sqrt(2 * shared * np.square(_TAPS).sum() ** 2 / (4 * channels)))
-    offsets = np.zeros((len(others), 3), np.intp)
-    offsets[:, 0] = others
-    ones = np.ones(len(others), np.float32)
-    steepness = np.float32(_STEEPNESS / (2 * variance * deviation))
-    return Weighting(offsets, ones, ones * steepness, *singles(_STEEPNESS * (1 / deviation + _ALLOWANCE), 0, 1))
+    def _estimate(self, date: int, guides: Pixels, values: Pixels, frame: Frame) -> Pixels:
+        shell, others, box = self._shells[date], self._neighbours[date], frame.around(self._reach)
+        uniform, (mean, worth) = planes(*frame.shape), planes(2, values.shape[1], *frame.shape)
+        uniform.fill(1 / shell.strength)
+        if not others:
+            return shell.estimate(values[date], uniform, frame)
+        if self._has_network:
+            self._axis.mean_of_others(guides, values, date, others, uniform, box, Others(mean, worth))
+            return shell.estimate(values[date], uniform, frame, Others(mean, worth))
+        rule, precision = self._axis.weighting(date, others, 1.0, 1 / self._variances[date]), worth[0]
+        weighted_mean(guides, values, date, uniform, rule, TAPS, box, mean, precision, cautious=True)
+        rough = min(self._traits.skew, 1) ** 4  # 1 at one look, and next to 0 from three on.
+        left = np.square(precision[box.slices]) * (1 - _LASTING_SPECKLE * rough) + _LASTING_SPECKLE * rough
+        spared = _SPARED_CHANGE * rough * (1 + sum(self._traits.correlation))
+        precision[box.slices] = 1 / shell.strength / np.minimum(left, 1 - spared)
+        for plane in (*mean, precision):
+            shell.channels[0].fill(plane, frame, self._reach)
+        return shell.estimate(mean, precision, frame)

@@ -1,0 +1,83 @@
+"""Which rows and columns of each feature map a window of the result needs, and in what order to make the rows.
+
+Map 0 is the network's input, and map n the output of layer n - 1. Spans are in each map's own pixels, counted from
+the scene's corner, so that Winograd's patches fall in the same places whatever the tile.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from gambid_cli.methods.network.kernels import PATCH
+from gambid_cli.methods.network.layers import LAYERS
+
+CELL = 8
+"""The side of the coarsest map's pixels. The scene is mirrored out to a whole number of them."""
+SCALES = (2, *(layer.scale for layer in LAYERS))
+SKIPS = (None, *(layer.skip and 1 + [each.name for each in LAYERS].index(layer.skip) for layer in LAYERS))
+_UNITS = (1, *({"3x3": PATCH, "up": 2}.get(layer.kind, 1) for layer in LAYERS))
+
+
+def _outward(span: range, unit: int) -> range:
+    return range(span.start // unit * unit, -(-span.stop // unit) * unit)
+
+
+def _clipped(span: range, limit: range) -> range:
+    return range(max(span.start, limit.start), min(span.stop, limit.stop))
+
+
+def read_by(number: int, span: range) -> range:
+    """What must be right in the map before, for this span of a map to be right to the last bit."""
+    if LAYERS[number - 1].kind != "3x3":
+        return range(
+            span.start * SCALES[number] // SCALES[number - 1], -(-span.stop * SCALES[number] // SCALES[number - 1])
+        )
+    # Rounding mixes a patch's own four inputs. Those on either side reach only its first and last output.
+    patches = _outward(span, PATCH)
+    return range(patches.start - (patches.start == span.start), patches.stop + (patches.stop == span.stop))
+
+
+@lru_cache(256)
+def spans(wanted: range, scene: range) -> tuple[range, ...]:
+    """Along one axis, what to compute of each map, for these pixels of the result."""
+    needed, made = range(wanted.start // 2, -(-wanted.stop // 2)), []
+    for number in reversed(range(len(SCALES))):
+        limit = range(scene.start // SCALES[number], -(-scene.stop // CELL) * CELL // SCALES[number])
+        needed = _clipped(needed, limit)
+        made.append(_clipped(_outward(needed, _UNITS[number]), limit))
+        needed = read_by(number, needed) if number else needed
+    return tuple(reversed(made))
+
+
+def reach(margin: int, grid: int) -> int:
+    """How far beyond a tile the input is read, for a result `margin` beyond it, if tiles start on this grid."""
+    far = range(-(1 << 20), 1 << 20)
+    starts = range(0, PATCH * CELL, grid)
+    return max(start - 2 * spans(range(start - margin, start), far)[0].start for start in starts)
+
+
+class Schedule(NamedTuple):
+    steps: tuple[tuple[int, range], ...]
+    """Which map to work on, and which rows of it."""
+    rows_kept: tuple[int, ...]
+    """How many of its latest rows each map must hold."""
+
+
+@lru_cache(256)
+def schedule(rows: tuple[range, ...], rows_at_once: int) -> Schedule:
+    """Make each row only when the next layer asks for it, so that the maps stay in the processor's cache."""
+    steps, made, kept = [], [span.start for span in rows], [rows_at_once] * len(rows)
+
+    def make(number: int, stop: int) -> None:
+        while made[number] < min(stop, rows[number].stop):
+            step = range(made[number], min(made[number] + rows_at_once, rows[number].stop))
+            if number:
+                needed = read_by(number, _outward(step, _UNITS[number]))
+                make(number - 1, needed.stop)
+                kept[number - 1] = max(kept[number - 1], made[number - 1] - needed.start)
+            if skip := SKIPS[number]:
+                kept[skip] = max(kept[skip], made[skip] - step.start)
+            steps.append((number, step))
+            made[number] = step.stop
+
+    make(len(rows) - 1, rows[-1].stop)
+    return Schedule(tuple(steps), tuple(kept))

@@ -1,0 +1,95 @@
+"""Running the U-Net over a window of the scene, a few rows at a time."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.simd import LANES
+from gambid_cli.methods.network.kernels import BATCH, PATCH, convolve, mix
+from gambid_cli.methods.network.layers import INPUTS, LAYERS, Weights
+from gambid_cli.methods.network.schedule import SKIPS, read_by, schedule
+from gambid_cli.methods.planes import buffer, scratch
+
+_PAD = 8
+"""Columns of zeros on each side of a map, and rows of them above and below."""
+_BLOCKS_AT_ONCE = 2400
+
+Rows = Callable[[Pixels, np.ndarray, int], None]
+"""Fills or takes rows of a map, given the memory, where each row starts in it, and the first row's number."""
+
+
+class _Map:
+    """The latest rows of a feature map, in a ring. One more row holds zeros, and another takes what nobody needs."""
+
+    def __init__(self, start: int, rows: range, columns: range, channels: int, kept: int) -> None:
+        self._top, self._left, self._channels = rows.start - _PAD, columns.start - _PAD, channels
+        self._pitch = (len(columns) + 2 * _PAD) * channels + LANES  # Odd, to keep rows out of each other's cache sets.
+        self.start, self.stop = start, start + (kept + 2) * self._pitch
+        ring = np.arange(len(rows)) % kept
+        self._read, self._written = (
+            start + self._pitch * np.concatenate([[beyond] * _PAD, ring, [beyond] * _PAD])
+            for beyond in (kept, kept + 1)
+        )
+
+    def clear(self, memory: Pixels) -> None:
+        rows = memory[self.start : self.stop].reshape(-1, self._pitch)
+        rows[:, : _PAD * self._channels] = rows[:, -_PAD * self._channels - LANES :] = rows[-2] = 0
+
+    def table(self, rows: range, column: int, to_write: bool = False) -> np.ndarray:
+        starts = (self._written if to_write else self._read)[rows.start - self._top : rows.stop - self._top]
+        return starts + (column - self._left) * self._channels
+
+    def zeros(self, rows: range) -> np.ndarray:
+        return self._read[:1].repeat(len(rows))
+
+
+@scratch()
+def run_unet(
+    weights: Sequence[Weights], rows: tuple[range, ...], columns: tuple[range, ...], fill: Rows, take: Rows
+) -> None:
+    """`rows` and `columns` are each map's spans. `fill` gives rows of the first map, and `take` gets the last's."""
+    steps, kept = schedule(rows, PATCH * math.ceil(_BLOCKS_AT_ONCE / PATCH / len(columns[0])))
+    channels = [INPUTS] + [
+        each.pairs.shape[1] * LANES // (4 if layer.kind == "up" else 1)
+        for layer, each in zip(LAYERS, weights, strict=True)
+    ]
+    maps: list[_Map] = []
+    for shape in zip(rows, columns, channels, kept, strict=True):
+        maps.append(_Map(maps[-1].stop if maps else 0, *shape))
+    memory, inputs, products = buffer(maps[-1].stop), *(buffer(BATCH * 36 * max(channels)) for _ in range(2))
+    for each in maps:
+        each.clear(memory)
+
+    for number, step in steps:
+        left, count = columns[number].start, len(columns[number])
+        if not number:
+            fill(memory, maps[0].table(step, left), step.start)
+            continue
+        layer, (pairs, scales, bias, largest) = LAYERS[number - 1], weights[number - 1]
+        made = range(step.start, step.stop + -len(step) % PATCH * (layer.kind == "3x3"))
+        source = maps[number - 1].table(read_by(number, made), read_by(number, columns[number]).start)
+        target = maps[number].table(made, left, to_write=True)
+        skip = maps[earlier].table(made, left) if (earlier := SKIPS[number]) else maps[number].zeros(made)
+        if layer.kind == "3x3":
+            low = 0.0 if layer.is_rectified else -largest
+            convolve(memory, source, skip, target, count, pairs, scales, bias, low, largest, inputs, products)
+        else:
+            gathers, scatters = 1 + (layer.kind == "down"), 1 + (layer.kind == "up")
+            mix(
+                memory,
+                source,
+                skip,
+                target,
+                count // scatters,
+                pairs,
+                scales,
+                gathers,
+                scatters,
+                largest,
+                inputs,
+                products,
+            )
+        if layer is LAYERS[-1]:
+            take(memory, target[: len(step)], step.start)

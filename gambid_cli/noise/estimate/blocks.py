@@ -1,0 +1,113 @@
+"""The blocks that the estimator's network looks at, and what it is shown of each. Training uses the same code."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gambid_cli.core.arrays import Pixels
+
+SIDE = 32
+_CELL = 8
+_FEWEST_BLOCKS, _MOST_BLOCKS = 24, 96
+_PIXELS_A_BLOCK = 2 * SIDE**2
+"""A small image shows half of its pixels, so that the estimate stays a small part of its run."""
+
+
+class Blocks(NamedTuple):
+    planes: Pixels
+    """(block, row, column, 3): contrast, finest detail and holes. No scale or offset of the image can change them."""
+    traits: Pixels
+    """(block, 4): how each block compares with the others, which no scale or offset changes either."""
+    heights: Pixels
+    """(block, 4): where zero lies. Only the choice of the image's kind sees these."""
+    level: np.ndarray
+    spread: np.ndarray
+    """How far a block's values stray from its level. The network gives the noise's deviation as a multiple of this."""
+    filled: np.ndarray
+    """The share of each block that holds data."""
+
+
+def without_solid_cells(blocks: Pixels) -> Pixels:
+    """NaN for cells of one value. Masks and saturation make them, and they would pass for ground without noise."""
+    cells = _cells(blocks)
+    is_solid = (cells == cells[..., :1]).all(-1).reshape(len(blocks), SIDE // _CELL, SIDE // _CELL)
+    if not is_solid.any():
+        return blocks
+    # The mask's ragged rim has the same value as its cells.
+    value = np.where(is_solid.reshape(len(blocks), -1), cells[..., 0], np.nan)
+    low, high = (reduce.reduce(value, axis=1)[:, None, None] for reduce in (np.fmin, np.fmax))
+    return np.where((blocks == low) | (blocks == high), np.float32(np.nan), blocks)
+
+
+def _cells(blocks: Pixels) -> Pixels:
+    across = SIDE // _CELL
+    return blocks.reshape(-1, across, _CELL, across, _CELL).swapaxes(2, 3).reshape(len(blocks), -1, _CELL**2)
+
+
+def describe(blocks: Pixels) -> Blocks:
+    """From (block, SIDE, SIDE), with NaN for holes. Each block must hold two different values."""
+    holes = np.isnan(blocks)
+    filled = 1 - holes.mean((1, 2), dtype=np.float32)
+    # The median of the cells' means is near the mean of the ground, and no bright point moves it.
+    if has_holes := holes.any():
+        counts = _cells(~holes).sum(-1)
+        means = np.sort(_cells(np.where(holes, 0, blocks)).sum(-1) / np.where(counts, counts, np.nan), -1)
+        level = np.take_along_axis(means, (counts > 0).sum(-1, keepdims=True) // 2, -1)[:, 0].astype(np.float32)
+    else:
+        middle = np.sort(_cells(blocks).mean(-1), -1)[:, 7:9]
+        level = middle.mean(-1)
+    centred = blocks - level[:, None, None]
+    if has_holes:
+        centred[holes] = 0
+    detail = centred[:, 2:] + centred[:, :-2] - 2 * centred[:, 1:-1]
+    detail = detail[:, :, 2:] + detail[:, :, :-2] - 2 * detail[:, :, 1:-1]
+    spread = _typical(centred) / filled**2
+    fine = _typical(detail) / filled**2 + 1e-4 * spread
+    planes = np.empty((*detail.shape, 3), np.float32)
+    planes[..., 0] = _compressed(centred[:, 1:-1, 1:-1] / spread[:, None, None])
+    planes[..., 1] = _compressed(detail / fine[:, None, None])
+    planes[..., 2] = holes[:, 1:-1, 1:-1]
+    logs = np.log([spread, fine], dtype=np.float64)
+    usual = logs.mean(1, keepdims=True)
+    rise = np.arcsinh((level - np.sort(level)[len(level) // 2]) / math.exp(usual[0, 0]))
+    traits = np.stack([logs[1] - logs[0], *(logs - usual).clip(-6, 6), rise.clip(-8, 8) / 2], 1)
+    lowest = np.fmin.reduce(blocks, axis=(1, 2))
+    signs = [(each.mean((1, 2)) / filled) ** 0.25 for each in (blocks < 0, blocks == 0)]
+    heights = np.stack([*np.arcsinh(2 * np.array([level, lowest]) / spread).clip(-8, 8) / 2, *signs], 1)
+    return Blocks(planes, traits.astype(np.float32), heights.astype(np.float32), level, spread, filled)
+
+
+def _typical(values: Pixels) -> np.ndarray:
+    """A size that outliers barely move, and that stays above zero when most values are zero."""
+    return np.sqrt(np.abs(values)).mean((1, 2)) ** 2
+
+
+def _compressed(values: Pixels) -> Pixels:
+    return np.copysign(np.log(np.minimum(np.abs(values), np.float32(1e3)) + 1), values)
+
+
+def cut(sample: Pixels) -> Pixels:
+    """Blocks spread evenly over a sample of (patch, row, column), fullest first. Small patches are mirrored."""
+    short = [(0, max(SIDE - side, 0)) for side in sample.shape[1:]]
+    sample = np.pad(sample, [(0, 0), *short], "symmetric") if np.any(short) else sample
+    wanted = min(max(sample.size // _PIXELS_A_BLOCK, _FEWEST_BLOCKS), _MOST_BLOCKS)
+    step = SIDE if sample.size >= wanted * SIDE**2 else SIDE // 2
+    starts = [np.linspace(0, side - SIDE, -(-(side - SIDE) // step) + 1).astype(int) for side in sample.shape[1:]]
+    places = np.stack(np.meshgrid(np.arange(len(sample)), *starts, indexing="ij"), -1).reshape(-1, 3)
+    # Steps of the golden ratio cover the sample evenly, however soon they stop.
+    places = places[np.argsort(np.arange(len(places)) * (math.sqrt(5) - 1) / 2 % 1)]
+    windows = np.lib.stride_tricks.sliding_window_view(sample, (SIDE, SIDE), (1, 2))
+    found = np.empty((0, SIDE, SIDE), np.float32)
+    for start in range(0, len(places), wanted):
+        blocks = without_solid_cells(windows[tuple(places[start : start + wanted].T)])
+        found = np.concatenate([found, blocks[varies(blocks)]])
+        filled = 1 - np.isnan(found).mean((1, 2))
+        if np.count_nonzero(filled > 0.9) >= 0.75 * wanted:
+            break
+    order = np.argsort(-filled, kind="stable")[:wanted]
+    return found[order[filled[order] >= 0.5 * filled.max(initial=0)]]
+
+
+def varies(blocks: Pixels) -> np.ndarray:
+    return np.fmax.reduce(blocks, axis=(1, 2)) > np.fmin.reduce(blocks, axis=(1, 2))

@@ -1,0 +1,104 @@
+"""The trained estimator, run in NumPy. `training/estimator_network.py` defines it, and is its twin."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.noise.estimate.blocks import Blocks, cut, describe
+from gambid_cli.noise.options import KINDS
+
+WEIGHTS = Path(__file__).with_name("weights.npz")
+LEAST_ERROR = 0.01
+Weights = dict[str, Pixels]
+
+
+class Evidence(NamedTuple):
+    """What the network makes of a sample. Errors are mean absolute errors of a deviation's logarithm."""
+
+    level: np.ndarray
+    deviation: np.ndarray
+    """Of the noise in each block, at the block's level."""
+    error: np.ndarray
+    correlation: np.ndarray
+    """(block, 2): down and across."""
+    noise_share: np.ndarray
+    """Each block's deviation, over that of all that the block holds."""
+    kinds: dict[str, float]
+    """How likely the values are to be of each kind."""
+    shared_error: float
+    """The error that all blocks have in common. It is large where texture and noise look alike."""
+
+
+def examine(sample: Pixels) -> Evidence | None:
+    """From (patch, row, column), with NaN for nodata. None if no part of it varies."""
+    blocks = cut(np.where(np.isinf(sample), np.float32(np.nan), sample) if np.isinf(sample).any() else sample)
+    if not len(blocks):
+        return None
+    # A power of two changes no digit, and keeps sums of huge values and roots of tiny ones in range.
+    scale = 2.0 ** np.frexp(np.nanmax(np.abs(blocks[:, ::3, ::3]), initial=1e-37))[1].item()
+    seen = describe((blocks * np.float32(2 / scale)).clip(-1e20, 1e20))
+    outputs, logits, shared = forward(shipped_weights(), seen)
+    odds, share = np.exp(logits - logits.max(), dtype=np.float64), np.exp(outputs[:, 0], dtype=np.float64)
+    return Evidence(
+        seen.level.astype(np.float64) * scale / 2,
+        share * seen.spread * scale / 2,
+        np.exp(outputs[:, 1], dtype=np.float64) * 0.1 + LEAST_ERROR,
+        outputs[:, 2:].astype(np.float64),
+        share,
+        dict(zip(KINDS, (odds / odds.sum()).tolist(), strict=True)),
+        float(np.exp(shared)) * 0.05 + LEAST_ERROR / 2,
+    )
+
+
+@cache
+def shipped_weights() -> Weights:
+    with np.load(WEIGHTS) as file:
+        return prepared(dict(file))
+
+
+def prepared(trained: dict[str, np.ndarray]) -> Weights:
+    """PyTorch's arrays, with inputs along the first axes and outputs along the last."""
+    axes = {1: (0,), 2: (1, 0), 4: (2, 3, 1, 0)}
+    return {name: np.ascontiguousarray(each.transpose(axes[each.ndim]), np.float32) for name, each in trained.items()}
+
+
+def forward(weights: Weights, seen: Blocks) -> tuple[Pixels, Pixels, float]:
+    features, energies = seen.planes, []
+    for name, stride in (("first", 2), ("second", 2), ("third", 1)):
+        features = _convolved(features, weights[f"{name}.weight"], weights[f"{name}.bias"], stride)
+        flat = features.reshape(len(features), -1, features.shape[-1])
+        energies.append(np.log(np.einsum("bpc->bc", flat) / flat.shape[1] + 0.01) * 0.5 + 0.7)
+    own = _layers(weights, "encode", *energies, seen.traits)
+    context = _pooled(_layers(weights, "gather", own))
+    blocks = _layers(weights, "judge", own, seen.traits, np.broadcast_to(context, (len(own), len(context))))
+    votes = _pooled(_layers(weights, "vote", own, seen.traits, seen.heights))
+    return blocks, _layers(weights, "classify", votes, context), _layers(weights, "doubt", context).item()
+
+
+def _convolved(images: Pixels, kernels: Pixels, bias: Pixels, stride: int) -> Pixels:
+    side, _, inputs, outputs = kernels.shape
+    rows = images.reshape(*images.shape[:2], -1)
+    patches = np.lib.stride_tricks.sliding_window_view(rows, (side, side * inputs), (1, 2))[
+        :, ::stride, :: stride * inputs
+    ]
+    result = patches.reshape(-1, side * side * inputs) @ kernels.reshape(-1, outputs)
+    result += bias
+    return np.maximum(result, 0, out=result).reshape(*patches.shape[:3], outputs)
+
+
+def _layers(weights: Weights, name: str, *parts: Pixels) -> Pixels:
+    values, number = np.concatenate(parts, -1), 0
+    while f"{name}.{number}.weight" in weights:
+        if number:
+            values = values * (0.5 + 0.5 * np.tanh(0.5 * values))
+        values = values @ weights[f"{name}.{number}.weight"] + weights[f"{name}.{number}.bias"]
+        number += 2  # PyTorch counts the activations too.
+    return values
+
+
+def _pooled(features: Pixels) -> Pixels:
+    emphasis = np.exp(features - features.max(0))
+    return np.concatenate([features.mean(0), (features * emphasis).sum(0) / emphasis.sum(0)])

@@ -1,0 +1,67 @@
+"""Intensity, amplitude or dB, from the kind of image that the network sees and from what the values allow."""
+
+import numpy as np
+
+from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.image import Trust, UnitClaim
+from gambid_cli.noise.estimate.network import Evidence
+
+DECIBEL_RANGE = (-100.0, 130.0)
+DECIBEL_DEVIATIONS = (0.25, 7.0)
+"""Of speckle: one look has 5.6 dB, and 300 looks have 0.25."""
+_SURE = 0.75
+"""A wrong unit moves the mean, and an unknown one does not, so a unit must be this likely."""
+_ODDS_OF_A_WORD = 0.2
+"""A word in a name settles what the pixels leave open: its unit must be at least this likely beside the likeliest."""
+_SHARE_OF_SMOOTH_DECIBELS = 0.9
+"""Backscatter lies below 0 dB, and filtered or many-look speckle is nearly Gaussian there."""
+
+
+def unit_odds(evidence: Evidence, stored: Pixels) -> dict[str | None, float]:
+    """How likely each unit is. None stands for values that are not radar's, or whose scale is lost."""
+    kinds, decibels = evidence.kinds, 0.0
+    if decibel_scale(stored, float(np.median(evidence.deviation))):
+        decibels = kinds["logarithm"]
+        if np.mean(evidence.level < -2 * evidence.deviation) > 0.5:
+            decibels += _SHARE_OF_SMOOTH_DECIBELS * (1 - decibels - kinds["photons"])
+    odds: dict[str | None, float] = {"db": decibels, "intensity": kinds["intensity"], "amplitude": kinds["amplitude"]}
+    return odds | {None: 1 - sum(odds.values())}
+
+
+def unit_shown(odds: dict[str | None, float]) -> str | None:
+    unit = max(odds, key=odds.__getitem__)
+    return unit if odds[unit] >= (0.5 if unit == "db" else _SURE) else None
+
+
+def holds(claim: UnitClaim, stored: Pixels, odds: dict[str | None, float] | None) -> bool:
+    """Whether the values allow a claim. A clean image has no `odds`, and only its signs and its range can speak."""
+    if claim.trust is Trust.CERTAIN:
+        return True
+    if odds and claim.trust is Trust.WORD and odds[claim.unit] < _ODDS_OF_A_WORD * max(odds.values()):
+        return False
+    negative, positive = np.count_nonzero(stored < 0), np.count_nonzero(stored > 0)
+    if claim.unit != "db":
+        return bool(negative <= 2 * positive)
+    is_linear = odds and negative <= positive and odds["intensity"] + odds["amplitude"] >= _SURE
+    return not is_linear and bool(decibel_scale(stored)) and (negative > positive or decibel_scale(stored) == 1)
+
+
+def decibel_scale(stored: Pixels, deviation: float | None = None) -> float | None:
+    """How many dB a step of the values is, if they can be dB at all: products also count tenths or hundredths.
+
+    `deviation` is that of their noise, if it is known.
+    """
+    values = stored.ravel()[:: max(stored.size // 4096, 1) | 1]
+    values = np.sort(values[np.isfinite(values)])
+    if not values.size:
+        return 1.0
+    # Floors and stray fill lie far below the data, so the lower end is judged by the median.
+    middle, high = values[values.size // 2], values[int(0.99 * values.size)]
+    is_picture = values[0] >= 0 and high <= 255 and bool((values == np.rint(values)).all())
+    for scale in (1.0,) if is_picture else (1.0, 0.01, 0.1) if abs(middle) > 500 else (1.0, 0.1, 0.01):
+        is_noise_possible = deviation is None or deviation * scale <= DECIBEL_DEVIATIONS[1]
+        if deviation is not None and (scale < 1 or is_picture):
+            is_noise_possible &= deviation * scale >= DECIBEL_DEVIATIONS[0] and not is_picture
+        if is_noise_possible and DECIBEL_RANGE[0] / 2 <= middle * scale and high * scale <= DECIBEL_RANGE[1]:
+            return scale
+    return 1.0 if deviation is None and DECIBEL_RANGE[0] <= middle <= high <= DECIBEL_RANGE[1] else None
