@@ -48,7 +48,7 @@ def denoise(
     sigma: float | None = None,
     gain: float | None = None,
     correlation: Correlation = None,
-    refine: Literal["none", "wiener"] | None = None,
+    refine: Literal["network", "wiener", "none"] | None = None,
     samples: int | None = None,
     patch: int | None = None,
     window: int | None = None,
@@ -89,7 +89,7 @@ def denoise(
         The speckle's number of looks, the additive noise's deviation, and the value of one photon.
     correlation : float or (float, float), optional
         Of the noise in adjacent pixels: one number, or one for rows and one for columns.
-    refine : {"none", "wiener"}, optional
+    refine : {"network", "wiener", "none"}, optional
         The default method's second stage.
     samples, patch, window : int, optional
         How many neighbours are drawn, and the full widths of the compared patches and of the search window.

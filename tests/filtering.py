@@ -4,14 +4,14 @@ import numpy as np
 
 from gambid_cli.core.halo import read_mirrored
 from gambid_cli.core.window import cover
-from gambid_cli.methods.base import Band
+from gambid_cli.methods.base import Band, darkest_of
 from gambid_cli.methods.table import METHODS
 
 
 def band_of(image, noise):
     magnitudes = np.abs(image[np.isfinite(image) & (image != 0)])
     level = float(np.median(magnitudes)) if magnitudes.size else 1.0
-    return Band(noise, np.float32(image)[None], level, shape=image.shape)
+    return Band(noise, np.float32(image)[None], level, image.shape, darkest_of(image))
 
 
 def run_tiles(tile_filter, image, tile_shape=None):

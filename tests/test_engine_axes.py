@@ -36,7 +36,9 @@ def speckled(cleans, looks, correlation=0.0):
 
 def stacked(dates, noise, neighbours=STACK_NEIGHBOURS, tile_shape=None):
     nearby = {date: nearest(date, len(dates), neighbours) for date in range(len(dates))}
-    return run(gambid_stack([band_of(dates[0], noise)], len(dates), nearby, **TUNING), dates[:, None], tile_shape)[:, 0]
+    return run(gambid_stack([[band_of(dates[0], noise)]] * len(dates), nearby, **TUNING), dates[:, None], tile_shape)[
+        :, 0
+    ]
 
 
 def error_db(estimate, clean):
@@ -146,7 +148,7 @@ def test_tiles_change_no_pixel(mode):
     bands = [band_of(image, noise) for image in noisy]
     images, tile_filter = {
         "joint": lambda: (noisy, gambid_joint(bands, **TUNING)),
-        "stack": lambda: (noisy[:, None], gambid_stack(bands[:1], 2, {0: [1], 1: [0]}, **TUNING)),
+        "stack": lambda: (noisy[:, None], gambid_stack([bands[:1]] * 2, {0: [1], 1: [0]}, **TUNING)),
         "matrices": lambda: (noisy, matrix_filter(noisy, 2, 4)),
     }[mode]()
     whole, tiled = (run(tile_filter, images, shape)[~np.isnan(images)] for shape in (None, (64, 128)))

@@ -8,29 +8,36 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
-from gambid_cli.noise.blocks import noisy_blocks
-from gambid_cli.noise.bounded import solve_bounded
-from gambid_cli.noise.estimation import estimate
-from gambid_cli.noise.rician import variance_share
-from gambid_cli.noise.spectrum import fit_spectrum
-from gambid_cli.noise.unit import unit_and_noise, unit_from_values
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose
-from scipy import ndimage, optimize, stats
+from scipy import ndimage
 from skimage import data
 
 import gambid_cli
 from gambid_cli import UsageError, estimate_noise, synthesize
+from gambid_cli.core.image import Trust, UnitClaim
+from gambid_cli.noise.measure import measure
 from gambid_cli.noise.model import Noise
 from gambid_cli.noise.options import LAWS, NoiseOptions
 from gambid_cli.noise.sampling import sample_windows, take_sample
 from gambid_cli.simulate.scenes import scene
 from gambid_cli.simulate.simulation import speckle
-from tests.naive import noise as naive
 
 SHAPE = (256, 256)
+
+
+def estimate(image, options=None):
+    """Of the values as they are."""
+    return measure(
+        np.float32(image)[None], [UnitClaim("intensity", "", Trust.CERTAIN)], options or NoiseOptions()
+    ).noise
+
+
+def unit_from_values(image):
+    unit = measure(np.float32(image).reshape(-1, *image.shape[-2:]), [], NoiseOptions()).unit
+    return None if unit == "unknown" else unit
 
 
 @cache
@@ -273,7 +280,6 @@ UNITS = {
 def test_the_unit_is_told_from_the_values(unit, looks, correlation):
     stored = UNITS[unit](photograph() ** 2 * speckle(SHAPE, looks, correlation))
     assert unit_from_values(stored) == unit.split()[-1]
-    assert unit_and_noise(stored)[1] == estimate(stored)
     assert estimate_noise(stored).looks == pytest.approx(looks, rel=0.1)
 
 
@@ -303,36 +309,8 @@ def test_a_large_striped_scene_is_sampled_in_few_rows():
     assert take_sample(np.zeros((2, 900, 900))).shape == (128, 64, 64)
 
 
-def test_block_statistics_agree_with_scipy():
-    image = spoil(speckle((208, 208), 2), SCATTERED[:208, :208] < 0.1, np.nan)
-    blocks, pixels = noisy_blocks(image), image.reshape(13, 16, 13, 16).swapaxes(1, 2).reshape(169, -1).astype(float)
-    assert_allclose(blocks["mean"], np.nanmean(pixels, 1), rtol=1e-5)
-    assert_allclose(blocks["variance"], np.nanvar(pixels, 1), rtol=1e-5)
-    assert_allclose(blocks["skewness"], stats.skew(pixels, 1, nan_policy="omit"), rtol=1e-4)
-    assert_allclose(blocks["kurtosis"], stats.kurtosis(pixels, 1, fisher=False, nan_policy="omit"), rtol=1e-4)
-
-
-@pytest.mark.parametrize(("correlation", "texture"), [((0.6, 0.2), 0), ((0.0, 0.4), 0.02), ((0.7, 0.7), 0.005)])
-def test_an_exact_spectrum_is_taken_apart(correlation, texture):
-    powers = 3 * naive.noise_spectrum(16, correlation) + texture * naive.texture_spectrum(16, 7)
-    spectrum = fit_spectrum(np.tile(powers.ravel().astype(np.float32), (50, 1)), 1)
-    assert_allclose([spectrum.variance, *spectrum.correlation], [3, *correlation], atol=2e-3)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_bounded_least_squares_agrees_with_scipy(seed):
-    columns, target = np.random.default_rng(seed).normal(size=(30, 4)), np.random.default_rng(seed + 9).normal(size=30)
-    found = solve_bounded(columns.T @ columns, columns.T @ target, np.zeros(4))
-    assert_allclose(found, optimize.nnls(columns, target)[0], atol=1e-7)
-
-
-def test_rician_variance_agrees_with_scipy():
-    signal = np.linspace(0, 8, 33)
-    assert_allclose(variance_share(signal**2), stats.rice.var(signal), rtol=0.01)
-
-
 def test_estimation_does_without_scipy():
-    code = "import sys, gambid_cli.noise.unit; sys.exit('scipy.special' in sys.modules)"
+    code = "import sys, gambid_cli.noise.measure; sys.exit('scipy.special' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

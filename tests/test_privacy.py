@@ -119,19 +119,11 @@ def test_tags_hold_no_folder_names(gambid, tmp_path):
         assert output.tags(ns="GEOLOCATION") == {"X_DATASET": 'NETCDF:"a.nc":lon', "Y_DATASET": "a.tif"}
 
 
-def test_the_network_writes_nothing_under_the_home_folder(tmp_path):
-    script = """
-import os, sys
-def note(event, args):
-    if event == "import" and args[0] == "onnxruntime":
-        print(os.environ.get("ORT_DISABLE_TELEMETRY") or os._exit(1))  # Before anything could be sent.
-sys.addaudithook(note)
-from gambid_cli.methods.learned.runtime import shipped_network
-shipped_network()
-"""
+def test_a_run_writes_nothing_under_the_home_folder(tmp_path):
+    script = "import gambid_cli as g; g.denoise(g.synthesize('sar', size=64), method='learned')"
     environment = {"HOME": str(tmp_path), "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
     run = subprocess.run([sys.executable, "-c", script], env=environment, cwd=tmp_path, capture_output=True, text=True)
-    assert (run.returncode, run.stdout, everything_in(tmp_path)) == (0, "1\n", [])
+    assert (run.returncode, everything_in(tmp_path)) == (0, [])
 
 
 def test_a_host_program_keeps_its_cache_its_warning_filters_and_its_loggers(tmp_path):

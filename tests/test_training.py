@@ -1,4 +1,4 @@
-"""The recipe of the learned method, for a few steps."""
+"""Both training recipes for a few steps, and the package's two networks against their PyTorch twins."""
 
 import numpy as np
 import pytest
@@ -6,97 +6,140 @@ from click.testing import CliRunner
 from numpy.testing import assert_allclose
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
-pytest.importorskip("onnx", reason="needs the train extra")
 
-from gambid_cli.methods.learned.inputs import network_inputs  # noqa: E402
-from gambid_cli.methods.learned.runtime import WEIGHTS, Runtime  # noqa: E402
-from training.examples import SHARES, Examples  # noqa: E402
-from training.loss import amplitude_loss  # noqa: E402
-from training.network import Network  # noqa: E402
-
+from gambid_cli.core.window import Window  # noqa: E402
+from gambid_cli.methods.base import Band  # noqa: E402
+from gambid_cli.methods.network import layers, stage  # noqa: E402
+from gambid_cli.methods.network.hint import Hint, local_level  # noqa: E402
+from gambid_cli.methods.planes import Frame, planes, scratch  # noqa: E402
+from gambid_cli.methods.shell import LAST_MARGIN, Others, Work  # noqa: E402
+from gambid_cli.noise.estimate import network as estimating  # noqa: E402
+from gambid_cli.noise.estimate.blocks import cut, describe  # noqa: E402
 from gambid_cli.noise.laws import Variance  # noqa: E402
 from gambid_cli.noise.stabilise import Stabiliser  # noqa: E402
-from tests.filtering import fields, with_noise  # noqa: E402
-from training import export, scenes, train  # noqa: E402
-
-STEPS = 3
+from gambid_cli.simulate.scenes import scene  # noqa: E402
+from gambid_cli.simulate.simulation import speckle  # noqa: E402
+from training import denoiser, estimator, loop, scenes  # noqa: E402
+from training.bank import SHARES, Bank  # noqa: E402
+from training.denoiser_examples import Examples  # noqa: E402
+from training.denoiser_network import Network  # noqa: E402
+from training.estimator_examples import Truth, simulated_file  # noqa: E402
+from training.estimator_network import Estimator  # noqa: E402
+from training.real_radar import real_radar  # noqa: E402
 
 
 @pytest.fixture(scope="module")
-def examples():
-    return Examples(8, seed=0)
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("training")
 
 
 @pytest.fixture(scope="module")
-def checkpoint(tmp_path_factory):
-    path = tmp_path_factory.mktemp("training") / "new" / "checkpoint.pt"
-    words = ["--checkpoint", str(path), "--steps", str(STEPS), "--scenes", "8"]
-    assert CliRunner().invoke(train.main, words, catch_exceptions=False).exit_code == 0
-    return path
+def bank(folder):
+    return Bank(12, cache=folder / "scenes.npz")
 
 
-def network_of(checkpoint):
-    network = Network().eval()
-    network.load_state_dict(torch.load(checkpoint)["network"])
+def shipped(network, path):
+    network.load_state_dict({name: torch.tensor(value).float() for name, value in np.load(path).items()}, strict=False)
     return network
 
 
-def tensors(arrays):
-    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+@pytest.mark.parametrize(("recipe", "weights"), [(denoiser, layers.WEIGHTS), (estimator, estimating.WEIGHTS)])
+def test_a_few_steps_go_on_from_the_shipped_weights(recipe, weights, bank, folder, tmp_path):
+    words = ["--folder", folder, "--steps", 2, "--start", weights, "-o", tmp_path / "new.npz"]
+    assert CliRunner().invoke(recipe.main, list(map(str, words)), catch_exceptions=False).exit_code == 0
+    old, new = np.load(weights), np.load(tmp_path / "new.npz")
+    assert {name: new[name].shape for name in new} == {name: old[name].shape for name in old}
+    assert 0 < max(abs(new[name] - old[name]).max() for name in old if name.endswith("weight")) < 0.01
 
 
-def test_a_few_steps_lower_the_loss(checkpoint, examples):
-    batch = tensors(examples.batch(np.random.default_rng(99), 8, 64))
-    clean = batch.pop("clean")
-    torch.manual_seed(0)
-    before, after = (
-        amplitude_loss(network(**batch), clean, batch["stabilised"], batch["law"]).item()
-        for network in (Network().eval(), network_of(checkpoint))
-    )
-    assert after < before
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    def trained(name, stop=None):
+        def losses(network, step):
+            if step == stop:
+                raise KeyboardInterrupt
+            inputs = torch.tensor(np.random.default_rng(step).normal(size=(8, 4)), dtype=torch.float32)
+            return (network(inputs) - inputs).square().mean()
+
+        torch.manual_seed(0)
+        recipe = loop.Recipe(losses, lambda _, weights: weights.ndim > 1, 0.05, 0.05)
+        return loop.train(torch.nn.Linear(4, 4), recipe, 300, tmp_path / name).state_dict()
+
+    with pytest.raises(KeyboardInterrupt):
+        trained("broken.pt", stop=loop.SAVE_EVERY + 5)
+    assert torch.load(tmp_path / "broken.pt")["step"] == loop.SAVE_EVERY
+    torch.testing.assert_close(trained("broken.pt"), trained("whole.pt"), rtol=0, atol=0)
+    assert_allclose(trained("whole.pt")["weight"], np.eye(4), atol=0.3)
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(checkpoint, examples, tmp_path, monkeypatch):
-    path, save = tmp_path / "checkpoint.pt", train._save
+@pytest.mark.parametrize("has_others", [False, True])
+@pytest.mark.parametrize("turn", stage.TURNS)
+def test_the_kernels_agree_with_pytorch(has_others, turn, monkeypatch):
+    shape, noise = (104, 88), Variance(0.5, correlation=(0.2, 0.6), uncertainty=0.1)
+    clean = scene("dead-leaves", shape) ** 2 / 1e4
+    own, guide, others = (clean * speckle(shape, looks, seed=looks) for looks in (2, 30, 8))
+    worth = np.float32(np.indices(shape)[0] > 30) * 4 * has_others
+    band, box = Band(noise, own[None], 1.0), Window(32, 32, *shape)
+    monkeypatch.setattr(stage, "TURNS", [turn])
+    monkeypatch.setattr(stage, "_LEEWAY", 99.0)
+    with scratch():
+        images = planes(4, 1, *box.grown(32).shape)
+        images[(..., 0, *box.slices)] = own, guide, others, worth
+        work = Work(Frame(box, box, box.origin), images[0], images[0, 0], images[1])
+        work.others = Others(*images[2:]) if has_others else None
+        stage.Network([band], 1.0).run(work, LAST_MARGIN)
+        result = work.estimate[0][box.slices].copy()
 
-    def save_and_stop(*arguments):
-        save(*arguments)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(train, "SAVE_EVERY", 2)
-        patch.setattr(train, "_save", save_and_stop)
-        with pytest.raises(KeyboardInterrupt):
-            train.train(path, STEPS, examples, seed=0)
-    assert torch.load(path)["step"] == 2
-    train.train(path, STEPS, examples, seed=0)
-    torch.testing.assert_close(torch.load(path)["network"], torch.load(checkpoint)["network"], rtol=0, atol=0)
-
-
-def test_the_export_agrees_with_pytorch_and_has_the_shipped_shape(checkpoint, tmp_path):
-    target = tmp_path / "network.onnx"
-    words = ["--checkpoint", str(checkpoint), "-o", str(target)]
-    assert CliRunner().invoke(export.main, words, catch_exceptions=False).exit_code == 0
-    noise = Variance(speckle=0.5, correlation=(0.2, 0.6))
-    inputs = network_inputs(with_noise(fields((72, 40)), noise), noise, Stabiliser(noise, 100.0))
-    expected = network_of(checkpoint)(**{name: tensor[None] for name, tensor in tensors(inputs).items()})
-    assert_allclose(Runtime(target)(inputs), expected[0, 0].detach(), atol=1e-4)
-    assert target.stat().st_size == pytest.approx(WEIGHTS.stat().st_size, rel=0.02)
+    forward, hint = Stabiliser(noise, 1.0).forward, Hint(band)
+    law = hint.law(local_level(forward(own)))
+    law = np.concatenate([law[[0, 2, 1] if turn.transposes else [0, 1, 2]], np.full_like(law[:1], 0.1)])
+    inputs = forward(own)[None], forward(guide)[None], law, forward(others)[None], worth[None]
+    network = Network()
+    shipped(network.body, layers.WEIGHTS)
+    # Turning the weights one way is turning the image the other.
+    undone = [each.swapaxes(1, 2) if turn.transposes else each for each in inputs]
+    undone = [torch.tensor(turn._replace(transposes=False).of(each).copy())[None] for each in undone]
+    gaps = forward(result) - turn.of(network(*undone)[0, 0].detach().numpy())
+    assert gaps.std() < 0.01 and abs(gaps).max() < 0.1  # In deviations of the noise.
 
 
-def test_examples_have_noise_of_the_size_they_declare(examples):
-    batch = examples.batch(np.random.default_rng(0), 200, 64)
-    deviations = (batch["stabilised"] - batch["clean"]).std((1, 2, 3))
+def test_the_estimator_agrees_with_pytorch():
+    noisy = scene("sar", 200) * speckle((200, 200), 3, 0.4)
+    noisy[::7, ::5] = np.nan
+    seen = describe(cut(noisy[None]))
+    expected = shipped(Estimator(), estimating.WEIGHTS)(*(torch.tensor(each)[None] for each in seen[:3]))
+    for ours, theirs in zip(estimating.forward(estimating.shipped_weights(), seen), expected, strict=True):
+        assert_allclose(ours, theirs[0].detach(), atol=2e-4)
+
+
+def test_examples_have_noise_of_the_size_they_declare(bank):
+    batch = Examples(bank).batch(np.random.default_rng(0), 200, 64)
+    deviations = (batch["own"] - batch["clean"]).std((1, 2, 3))[batch["law"][:, 3, 0, 0] == 0]
     assert np.quantile(deviations, [0.2, 0.8]) == pytest.approx(1, abs=0.1)
     assert all(np.isfinite(array).all() for array in batch.values())
 
 
-@pytest.mark.parametrize("painter", SHARES)
-def test_scenes_are_positive_and_seeded(painter):
-    first, second = (painter(np.random.default_rng(1)) for _ in range(2))
-    assert first.shape == (scenes.SIDE, scenes.SIDE)
-    assert first.min() > 0
-    assert np.array_equal(first, second)
+def test_noise_that_is_measured_from_draws_agrees_with_the_exact_law(bank):
+    rng, gaps = np.random.default_rng(0), []
+    while len(gaps) < 10:
+        shot, _ = simulated_file(rng, bank)
+        if shot.is_even and len(shot.draws) > 1 and shot.kind in ("logarithm", "gaussian"):
+            exact, measured = (Truth(shot, each).example(np.random.default_rng(0)) for each in (True, False))
+            gaps += [np.median(exact["size"] - measured["size"])] if exact else []
+    assert np.median(np.abs(gaps)) < 0.03
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_noise_of_a_complex_image_follows_from_its_spectrum(seed):
+    rng = np.random.default_rng(seed)
+    field = rng.normal(size=(601, 601)) + 1j * rng.normal(size=(601, 601))
+    shot = real_radar(rng, 30 * np.complex64(field[1:, 1:] + 0.8j * field[:-1, 1:]), 144)
+    assert shot.draws.var() == pytest.approx(shot.noise.at(shot.draws.mean()), rel=0.08)
+
+
+@pytest.mark.parametrize("subject", SHARES)
+def test_scenes_are_positive(subject, bank):
+    assert bank.scenes[subject].shape[2:] == (scenes.SIDE, scenes.SIDE)
+    assert bank.scenes[subject][:, 0].min() > 0
 
 
 @pytest.mark.parametrize("name", scenes.PHOTOGRAPHS)

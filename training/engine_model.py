@@ -7,7 +7,14 @@ from collections.abc import Mapping
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional
 
+from gambid_cli.core.cosines import cosine_basis
+from gambid_cli.methods.gambid import parameters
+from gambid_cli.methods.gambid.monte_carlo import ESTIMATE_SAMPLES
+from gambid_cli.methods.gambid.parameters import NoiseTraits, Softening
+from gambid_cli.methods.gambid.pointwise import LEEWAY, OVERSHOOT
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import patch_taps
 from gambid_cli.methods.gambid.wiener import (

@@ -114,17 +114,15 @@ def denoise(inputs: tuple[str, ...], output: str, method: str, quiet: bool, **fl
     from gambid_cli.commands.progress import progress
 
     tuning = {name: flags[name] for name in FLAGS if flags[name] is not None}
-    # A saved config spells out every default, also one that its kind of input has no use for.
-    is_from_config = click.get_current_context().get_parameter_source("refine") is ParameterSource.DEFAULT_MAP
-    if is_from_config and "refine" in tuning and tuning["refine"] == METHODS[method].tuning.get("refine"):
-        del tuning["refine"]
+    source_of = click.get_current_context().get_parameter_source
+    saved = frozenset(name for name in tuning if source_of(name) is ParameterSource.DEFAULT_MAP)
     if flags["report"] and not os.path.exists(flags["report"]):
         style_for(flags["report"], dict.fromkeys((".jsonl", ".ndjson", ".json"), "lines"))
     if "dictionary" in tuning:
         tuning["dictionary"] = os.path.abspath(tuning["dictionary"])
     noise, resources = options.noise_options(flags), options.resources(flags)
     axes = {name: flags[name] for name in ("joint", "stack", "volume")}
-    settings = Settings(method, tuning, noise, flags["out_unit"], **axes)
+    settings = Settings(method, tuning, noise, flags["out_unit"], **axes, saved=saved)
     switches = {name: flags[name] for name in ("preview", "overwrite", "dry_run")}
     request = Request(settings, options.read_options(flags), options.write_options(flags), **switches)
     jobs = plan_jobs(inputs, output, request, flags["only"])
@@ -165,7 +163,8 @@ class _Account:
             verb = "skip" if outcome.status == "skipped" else "write"
             click.echo(printable(f"{names}: would {verb} ({outcome.reason}); {outcome.summary}".removesuffix("; ")))
         elif self.quiet:
-            return
+            if outcome.status == "done" and not outcome.pixels:
+                say(f"{names}: {outcome.summary}")  # Nothing was filtered, which a quiet batch must not hide.
         elif outcome.status == "skipped":
             say(f"{names}: skipped, {outcome.reason}")
         else:

@@ -42,7 +42,7 @@ class Fill(NamedTuple):
 
 def find_far_fill(patches: Pixels) -> Fill:
     """From a sample: each end of its range that is a solid area, with nothing else near its value."""
-    values, found = np.sort(patches.ravel()[:: max(patches.size // 16_384, 1) | 1]), []
+    values, found = np.sort(patches.ravel()[:: max(patches.size // 16_384, 1) | 1]), list[float]()
     values = values[np.isfinite(values)].astype(np.float64)
     for end in (0, -1, 0, -1):
         others = values[values != values[end]] if values.size else values

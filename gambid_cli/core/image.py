@@ -28,7 +28,7 @@ class Trust(Enum):
     CERTAIN = auto()
     """The user's flag, or the data type."""
     LABEL = auto()
-    """A tag, or a product's way of naming files. Scripts that convert a file often keep those, so the values may rule it out."""
+    """A tag, or a product's name. Scripts that convert a file often keep those, so the values may rule it out."""
     WORD = auto()
     """A word in a name, which may mean something else, as in power_plant.tif."""
 

@@ -1,6 +1,7 @@
 """The one way to a band's unit and noise. Every command and every array function asks `measure`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,8 @@ def measure(
     if options is None:
         return Measurement(unit, why, Noise("none"), is_guess, scale)
 
+    if unit == "complex" and options == NoiseOptions(correlation=options.correlation):
+        options = replace(options, law="gamma", looks=1.0)  # One complex number is one look.
     is_converted = unit not in (UNKNOWN, options.linear_unit)
     if options.known or _gives_all(options):
         evidence = None

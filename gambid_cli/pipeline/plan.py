@@ -124,7 +124,7 @@ def _check_matrix(image: Image, settings: Settings) -> None:
         f"--method {settings.method} would spoil it; use gambid or boxcar": not is_able,
         "--stack and --volume cannot take it; drop the flag": settings.stack or settings.volume,
         "its elements always share their weights; drop --no-joint": settings.joint is False,
-        "it has no refinement stage; drop --refine": "refine" in settings.tuning,
+        "it has no refinement stage; drop --refine": "refine" in settings.tuning.keys() - settings.saved,
         "its elements have no other unit; drop --out-unit": settings.out_unit not in (None, "intensity"),
     }
     for fault, applies in faults.items():

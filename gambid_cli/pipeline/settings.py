@@ -21,6 +21,8 @@ class Settings:
     """None leaves it to the image: a colour picture is joint."""
     stack: bool = False
     volume: bool = False
+    saved: frozenset[str] = frozenset()
+    """The tuning flags that came from a config. A saved one spells out even those that its input has no use for."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:

@@ -103,13 +103,15 @@ def amplitude(rng: Generator, shot: Shot) -> Shot:
 
 def decibels(rng: Generator, shot: Shot) -> Shot:
     """Power of zero or less gets a very low value, as exports give it."""
-    least = np.float32(np.median(shot.mean) * log_uniform(rng, 1e-5, 1e-2)) if shot.draws.min() <= 0 else 1e-30
+    least = (
+        np.float32(np.median(shot.mean) * log_uniform(rng, 1e-5, 1e-2)) if shot.draws.min() <= 0 else np.float32(1e-30)
+    )
     looks = shot.noise.looks
     bias, variance = float(special.digamma(looks)) - math.log(looks), float(special.polygamma(1, looks))
     scale = 10 / math.log(10)
-    draws, mean = (scale * np.log(np.maximum(each, least)) for each in (shot.draws, shot.mean))
+    draws, mean = (np.log(np.maximum(each, least)) * np.float32(scale) for each in (shot.draws, shot.mean))
     noise = Variance(constant=variance * scale**2, correlation=shot.noise.correlation)
-    return Shot(draws, mean + scale * bias, noise, "logarithm", shot.is_even and not shot.noise.constant)
+    return Shot(draws, mean + np.float32(scale * bias), noise, "logarithm", shot.is_even and not shot.noise.constant)
 
 
 def picture(rng: Generator, shot: Shot) -> Shot:

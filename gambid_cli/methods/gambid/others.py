@@ -47,7 +47,8 @@ class ThirdAxis:
         offsets[:, 0] = others
         slopes = steepness / ((self._variances[own] + variances) * self._guide_variance * self._deviation)
         allowance = steepness * (1 / self._deviation + 1)
-        return Weighting(offsets, np.float32(1 / variances), np.float32(slopes), *singles(allowance, 0, own_weight))
+        priors = (1 / variances).astype(np.float32)
+        return Weighting(offsets, priors, slopes.astype(np.float32), *singles(allowance, 0, own_weight))
 
     def mean_of_others(
         self,

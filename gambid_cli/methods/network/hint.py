@@ -49,7 +49,9 @@ def local_level(image: Pixels) -> Pixels:
     rows = reduce(np.add, (image[offset::CELL] for offset in range(CELL)))
     cells = with_border(reduce(np.add, (rows[:, offset::CELL] for offset in range(CELL))))
     cells = cells[:-2] + cells[1:-1] + cells[2:]
-    return (cells[:, :-2] + cells[:, 1:-1] + cells[:, 2:]) / np.float32(9 * CELL**2)
+    cells = cells[:, :-2] + cells[:, 1:-1] + cells[:, 2:]
+    cells /= 9 * CELL**2
+    return cells
 
 
 def with_border(cells: Pixels) -> Pixels:

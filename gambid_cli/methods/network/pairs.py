@@ -22,7 +22,8 @@ _SUMS, _HALVES = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.IntType(
 
 def _x86_instruction() -> tuple[str, int] | None:
     """The widest multiplication of pairs that the processor has, with its lanes. LLVM does not find it unaided."""
-    features = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    chosen = config.CPU_FEATURES  # type: ignore[attr-defined]
+    features = binding.get_host_cpu_features().flatten() if chosen is None else chosen
     for feature, name, lanes in (("avx512bw", "avx512.pmaddw.d.512", 16), ("avx2", "avx2.pmadd.wd", 8)):
         if f"+{feature}" in features.split(","):
             return f"llvm.x86.{name}", lanes

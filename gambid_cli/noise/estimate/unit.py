@@ -43,7 +43,7 @@ def holds(claim: UnitClaim, stored: Pixels, odds: dict[str | None, float] | None
     if claim.unit != "db":
         return bool(negative <= 2 * positive)
     is_linear = odds and negative <= positive and odds["intensity"] + odds["amplitude"] >= _SURE
-    return not is_linear and bool(decibel_scale(stored)) and (negative > positive or decibel_scale(stored) == 1)
+    return not is_linear and (scale := decibel_scale(stored)) is not None and bool(negative > positive or scale == 1)
 
 
 def decibel_scale(stored: Pixels, deviation: float | None = None) -> float | None:
