@@ -66,10 +66,12 @@ def test_an_unreadable_format_is_named_alone_and_in_a_folder(gambid, tmp_path, n
     assert result.exit_code == 0 and kind in result.stderr and everything_in(tmp_path / "out/scans") == ["a.tif"]
 
 
-def test_a_zarr_store_and_an_unknown_file_are_refused_but_a_folder_without_images_is_not(gambid, tmp_path):
+def test_an_empty_zarr_store_and_an_unknown_file_are_refused_but_a_folder_without_images_is_not(gambid, tmp_path):
     (tmp_path / "store/x.zarr").mkdir(parents=True)
     (tmp_path / "store/x.zarr/.zgroup").write_text('{"zarr_format": 2}')
-    assert all("a Zarr store" in gambid("denoise", name, "-o", "out/").stderr for name in ("store", "store/x.zarr"))
+    assert all(
+        "none of its variables" in gambid("denoise", name, "-o", "out/").stderr for name in ("store", "store/x.zarr")
+    )
     (tmp_path / "empty").mkdir()
     (tmp_path / "empty/notes.odt").write_text("words")
     assert gambid("denoise", "empty", "-o", "out/").exit_code == 0

@@ -17,7 +17,8 @@ from gambid_cli.formats.foreign import SIDE_FORMATS, foreign_by_content, foreign
 from gambid_cli.formats.matrix.names import RECORD, element_files, elements_in
 from gambid_cli.formats.radar.complex_parts import other_part_file, part_in_file
 from gambid_cli.formats.radar.names import is_browse_picture
-from gambid_cli.formats.table import BARE_PIXELS, has_image_suffix, output_name, read_tags
+from gambid_cli.formats.stores import files_in
+from gambid_cli.formats.table import BARE_PIXELS, has_image_suffix, is_store, names_a_store, output_name, read_tags
 from gambid_cli.urls import public_name
 
 _PREVIEW = ".preview.png"
@@ -80,13 +81,14 @@ def pair_outputs(inputs: Sequence[Input], output: str) -> list[tuple[Input, Path
 
 
 def is_folder(output: str) -> bool:
-    return output.endswith(("/", os.sep)) or os.path.isdir(output)
+    return (output.endswith(("/", os.sep)) or os.path.isdir(output)) and not names_a_store(output)
 
 
 def identify(path: str) -> tuple[str, int, int]:
     """An input's absolute path, with the size and time of the file that holds it (zeros if that is not local)."""
     try:
-        files = [os.stat(file) for file in elements_in(path).values() or [_container(path)]]
+        inside = files_in(path) if is_store(path) else elements_in(path).values()
+        files = [os.stat(file) for file in inside or [_container(path)]]
     except (OSError, ValueError):
         return _absolute(path), 0, 0
     return _absolute(path), sum(file.st_size for file in files), max(file.st_mtime_ns for file in files)
@@ -94,7 +96,7 @@ def identify(path: str) -> tuple[str, int, int]:
 
 def _is_users_file(output: str) -> bool:
     """Such an output stays among the inputs that a folder or glob gives, so that it cannot be overwritten."""
-    if not os.path.isfile(output):
+    if not (os.path.isfile(output) or is_store(output)):
         return False
     return "GAMBID_VERSION" not in read_tags(output)
 
@@ -165,6 +167,8 @@ def _existing(path: str, avoided: str | None) -> list[Input]:
         path = os.path.dirname(path) or "."
     elif path.lower().endswith(".dim") and os.path.isdir(path[:-4] + ".data"):
         path = path[:-4] + ".data"
+    if is_store(path) or names_a_store(path):
+        return [_file(os.path.abspath(path) if path.rstrip("/") in (".", "..") else path.rstrip("/"), PurePath())]
     if os.path.isdir(path):
         if os.path.realpath(path) == avoided:
             raise UsageError(f"{path} is both an input and the output folder; name another output")
@@ -184,8 +188,8 @@ def _in_folder(folder: str, below: PurePath, avoided: str | None, above: tuple[s
     if "measurement" in names and ("manifest.safe" in names or real.upper().endswith(".SAFE")):
         yield from _in_folder(os.path.join(folder, "measurement"), below, avoided, (*above, real))
         return
-    if foreign_by_content(folder):
-        yield from _passed_over(folder, below.parent)
+    if is_store(folder) or names_a_store(folder):
+        yield _file(folder, below.parent)
         return
     if element_files(names):
         yield Input(folder.rstrip("/"), below)
@@ -207,7 +211,7 @@ def _passed_over(path: str, below: PurePath) -> list[Input]:
     suffix = os.path.splitext(path)[1].lower()
     if suffix in SIDE_FORMATS:
         return [replace(_file(path, below), left_out=f"{SIDE_FORMATS[suffix]} beside other rasters; give it by name")]
-    is_unmarked = os.path.isdir(path) or (not suffix[1:].isalpha() and os.path.isfile(path))
+    is_unmarked = not suffix[1:].isalpha() and os.path.isfile(path)
     kind = foreign_by_name(path) or (foreign_by_content(path) if is_unmarked else None)
     return [replace(_file(path, below), left_out=f"{kind}, which gambid cannot read")] if kind else []
 
@@ -269,7 +273,7 @@ def _file(path: str, below: PurePath) -> Input:
         name = f"{PurePath(variable[1]).stem}_{PurePosixPath(variable[2]).name}.tif"
     if (part := part_in_file(path)) and other_part_file(path):
         name = part.intensity_name + os.path.splitext(name)[1]
-    return Input(path, below / output_name(name))
+    return Input(path, below / output_name(name, path))
 
 
 def _gather_matrices(inputs: list[Input]) -> list[Input]:

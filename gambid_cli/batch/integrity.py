@@ -2,23 +2,24 @@
 
 A raster's GAMBID_CHECKSUM tag holds a checksum of its other tags and one of its pixels. They are of the raster as it
 reads back, so the writer reserves the tag and `add_checksums` fills it in.
-A matrix folder's record lists its files' checksums.
+A matrix folder's record lists its files' checksums. A format that holds more than rasters takes its own.
 """
 
 import json
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from gambid_cli.errors import InputError
-from gambid_cli.formats.checksums import CHECKSUM_TAG, pixel_checksum, tag_checksum
+from gambid_cli.formats.checksums import CHECKSUM_TAG, file_checksum, pixel_checksum, tag_checksum
 from gambid_cli.formats.file import ImageFile
 from gambid_cli.formats.gdal.session import gdal_session, ignoring_sidecars
 from gambid_cli.formats.matrix.names import RECORD, description_of, elements_in
-from gambid_cli.formats.table import open_image, read_tags
+from gambid_cli.formats.table import is_store, open_image, read_tags, reader_of
 
 _BLANK = "tags:################ pixels:################"
 RESERVED = {CHECKSUM_TAG: _BLANK}
@@ -31,9 +32,12 @@ _FORMAT_1_MARK = b"gambid seal 1 "
 
 def add_checksums(path: Path, pixels: int | None = None) -> None:
     """`pixels` is their checksum, if the writer knows it. Otherwise they are read."""
+    if content := _content_checksum(path):
+        reader_of(path).store_checksum(str(path), _text(content(quick=True), content(quick=False)))
+        return
     if path.is_dir():
         files = [*elements_in(path).values(), *filter(os.path.isfile, description_of(path))]
-        checksums = {os.path.relpath(file, path): (_file_checksum(file), os.stat(file).st_mtime_ns) for file in files}
+        checksums = {os.path.relpath(file, path): (file_checksum(file), os.stat(file).st_mtime_ns) for file in files}
         record = json.loads((path / RECORD).read_bytes()) | {_FILES_TAG: checksums}
         del record[CHECKSUM_TAG]
         (path / RECORD).write_text(json.dumps(record, indent=1))
@@ -46,12 +50,18 @@ def add_checksums(path: Path, pixels: int | None = None) -> None:
 
 def is_intact(path: Path, quick: bool = False) -> bool:
     """Whether it is as it was written. `quick` skips a large file's pixels, so it must not precede a removal."""
+    if content := _content_checksum(path):
+        try:
+            found = _text(content(quick=True), 0 if quick else content(quick=False)).split()
+        except InputError:
+            return False
+        return read_tags(path).get(CHECKSUM_TAG, "").split()[: 2 - quick] == found[: 2 - quick]
     if path.is_dir():
         files = [
             (path / name, recorded) for name, recorded in _listed_checksums(path).items() if (path / name).exists()
         ]
         return all(
-            (quick and file.stat().st_mtime_ns == time) or _file_checksum(file) == checksum
+            (quick and file.stat().st_mtime_ns == time) or file_checksum(file) == checksum
             for file, (checksum, time) in files
         )
     recorded = read_tags(path).get(CHECKSUM_TAG)
@@ -68,7 +78,12 @@ def is_intact(path: Path, quick: bool = False) -> bool:
 
 def is_whole(path: Path) -> bool:
     """False for a matrix folder that has lost a file."""
-    return not path.is_dir() or all((path / name).exists() for name in _listed_checksums(path))
+    return not path.is_dir() or is_store(path) or all((path / name).exists() for name in _listed_checksums(path))
+
+
+def _content_checksum(path: Path) -> Callable[..., int] | None:
+    function = getattr(reader_of(path), "content_checksum", None)
+    return function and partial(function, str(path))
 
 
 @contextmanager
@@ -113,18 +128,10 @@ def _listed_checksums(folder: Path) -> dict[str, list[int]]:
     return json.loads((folder / RECORD).read_bytes()).get(_FILES_TAG, {})
 
 
-def _file_checksum(path: str | Path, length: int | None = None) -> int:
-    """Of the first `length` bytes: the CRC of their chunks' CRCs."""
-    length = os.path.getsize(path) if length is None else length
-    with open(path, "rb") as file:
-        chunks = (file.read(min(_CHUNK, length - start)) for start in range(0, length, _CHUNK))
-        return zlib.crc32(b"".join(zlib.crc32(chunk).to_bytes(4) for chunk in chunks))
-
-
 def _is_intact_format_1(path: Path) -> bool:
     """There, the checksum of the bytes before it ends a TIFF, or is a PNG's last chunk but one."""
     with open(path, "rb") as file:
         before, after = (8, 16) if file.read(4) == b"\x89PNG" else (0, 0)
         start = file.seek(max(file.seek(0, os.SEEK_END) - after - 4 - len(_FORMAT_1_MARK), 0))
         mark, checksum = file.read(len(_FORMAT_1_MARK)), int.from_bytes(file.read(4))
-    return mark == _FORMAT_1_MARK and checksum == _file_checksum(path, start - before)
+    return mark == _FORMAT_1_MARK and checksum == file_checksum(path, start - before)

@@ -8,6 +8,8 @@ from gambid_cli.errors import UsageError
 from gambid_cli.formats.matrix.names import description_of, elements_in
 from gambid_cli.formats.parts import parts_of
 from gambid_cli.formats.sidecars import SIDECARS
+from gambid_cli.formats.stores import files_in
+from gambid_cli.formats.table import is_store
 
 
 def direct(output: str) -> str:
@@ -24,6 +26,11 @@ def direct(output: str) -> str:
 
 def protect(inputs: Iterable[str], outputs: Iterable[str | Path]) -> None:
     """Refuse the first output that is an input, or a part of one."""
+    inputs, outputs = list(inputs), list(outputs)
+    for store in filter(is_store, inputs):
+        for output in outputs:
+            if PurePath(os.path.realpath(store)) in PurePath(os.path.realpath(output)).parents:
+                raise UsageError(f"{output} would lie inside the input {store}; name another output")
     replaced = {key: path for output in outputs for path in _replaced_by(output) if (key := _identity(path))}
     for source in dict.fromkeys(inputs) if replaced else ():
         for part in parts_of(source):
@@ -34,7 +41,8 @@ def protect(inputs: Iterable[str], outputs: Iterable[str | Path]) -> None:
 
 def _replaced_by(output: str | Path) -> list[str]:
     sidecars = (f"{output}{suffix}" for suffix in SIDECARS)
-    return [str(output), *sidecars, *elements_in(output).values(), *description_of(output)]
+    inside = files_in(output) if is_store(output) else elements_in(output).values()
+    return [str(output), *sidecars, *inside, *description_of(output)]
 
 
 def _identity(path: str) -> tuple[int, int] | str | None:

@@ -1,6 +1,8 @@
 """Checksums of what a raster holds, which do not depend on how its format stores that."""
 
+import os
 import re
+import zlib
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from gambid_cli.formats.file import ImageFile
 from gambid_cli.formats.parts import digest
 
 CHECKSUM_TAG = "GAMBID_CHECKSUM"
+_CHUNK = 1 << 21
 _ODD = 0x9E3779B97F4A7C15
 """2^64 over the golden ratio. Its multiples spread evenly over the bits."""
 
@@ -49,6 +52,14 @@ def tag_checksum(source: ImageFile) -> int:
         "crs": re.findall(r'(\d+)"?\]\]$', grid.crs.to_wkt()) if grid.crs else None,
     }
     return int(digest(facts)[:16], 16)
+
+
+def file_checksum(path: str | os.PathLike[str], length: int | None = None) -> int:
+    """Of the first `length` bytes: the CRC of their chunks' CRCs."""
+    length = os.path.getsize(path) if length is None else length
+    with open(path, "rb") as file:
+        chunks = (file.read(min(_CHUNK, length - start)) for start in range(0, length, _CHUNK))
+        return zlib.crc32(b"".join(zlib.crc32(chunk).to_bytes(4) for chunk in chunks))
 
 
 def _weights(start: int, count: int) -> np.ndarray:

@@ -3,7 +3,6 @@
 import os
 import re
 from contextlib import suppress
-from pathlib import Path
 
 from gambid_cli.formats.archives import open_bytes
 from gambid_cli.formats.table import has_image_suffix
@@ -22,7 +21,6 @@ _FOREIGN = {
     "a FITS file": r"\.(fits?|fts)(\.gz|\.fz)?",
     "an MRC file": r"\.mrcs?",
     "an HDF4 file": r"\.(hdf|h4)",
-    "a Zarr store": r"\.zarr",
     "a microscope's own file": r"\.(czi|lsm|lif|nd2|oi[bfr]|vsi|ims|dv|dm[34]|stk|svs|ndpi|zvi)",
     "a camera's own file": r"\.(dng|cr[23]|nef|arw|hei[cf])",
     "an AVIF, JPEG XL or OpenEXR picture": r"\.(avif|jxl|exr)",
@@ -34,7 +32,6 @@ _FOREIGN = {
 _FOREIGN_NAME = re.compile("|".join(f"(?P<_{at}>{end})$" for at, end in enumerate(_FOREIGN.values())), re.IGNORECASE)
 _ARCHIVE = re.compile(r"\.(tar|tgz|gz|bz2|xz|7z|rar)$", re.IGNORECASE)
 _SIGNATURES = {"a DICOM file": (128, b"DICM"), "a NIfTI file": (344, b"n+1\0"), "a NumPy file": (0, b"\x93NUMPY")}
-_ZARR_MARKS = {".zarray", ".zgroup", "zarr.json"}
 _ANALYZE_HEADER_BYTES = 348
 
 
@@ -47,8 +44,6 @@ def foreign_by_name(path: str) -> str | None:
 
 def foreign_by_content(path: str) -> str | None:
     """The same from its first bytes, since scanners often give their files no suffix."""
-    if os.path.isdir(path):
-        return "a Zarr store" if any(Path(path, mark).exists() for mark in _ZARR_MARKS) else None
     with suppress(OSError):
         with open_bytes(path) as stream:
             start = stream.read(512)

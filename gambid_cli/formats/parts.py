@@ -16,6 +16,8 @@ from gambid_cli.formats.matrix.names import RECORD, description_of, elements_in
 from gambid_cli.formats.radar import snap
 from gambid_cli.formats.radar.complex_parts import other_part_file
 from gambid_cli.formats.sidecars import SIDECARS, lasting_metadata
+from gambid_cli.formats.stores import files_in
+from gambid_cli.formats.table import is_store
 from gambid_cli.urls import is_remote
 
 _PICTURE_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\x89PNG", b"\xff\xd8\xff")
@@ -58,6 +60,8 @@ def digest(value: object) -> str:
 
 def _named_by(name: str) -> tuple[list[str], list[str]]:
     """The files that may belong to a raster, and the rasters that it draws on, which have files of their own."""
+    if is_store(name):
+        return files_in(name), []
     if elements := list(elements_in(name).values()):
         headers = [f"{stem}.hdr" for element in elements for stem in (element, os.path.splitext(element)[0])]
         described = [os.path.join(name, "config.txt"), os.path.join(name, RECORD), *description_of(name)]

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gambid_cli.core.window import Window
+
 
 class Scratch:
     """Pages and strips must be written in order, and tiles come in any."""
@@ -24,6 +26,15 @@ class Scratch:
         self._seek(index, row, 0)
         data = self._file.read(rows * self._shapes[index][1] * self._dtype.itemsize)
         return np.frombuffer(data, self._dtype).reshape(rows, -1)
+
+    def read_window(self, index: int, window: Window) -> np.ndarray:
+        if window.width == self._shapes[index][1]:
+            return self.read(index, window.row, window.height)
+        values = np.empty(window.shape, self._dtype)
+        for row, line in enumerate(values, window.row):
+            self._seek(index, row, window.col)
+            self._file.readinto(line)
+        return values
 
     def close(self) -> None:
         self._file.close()

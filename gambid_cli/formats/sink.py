@@ -286,7 +286,10 @@ def _without_folder(dataset: str) -> str:
 def _writer_by_suffix(target: Path) -> WriterClass:
     if writer := writer_of(target):
         return writer
-    raise UsageError(f"{target}: outputs are TIFF or PNG; name it .tif or .png, or end a folder's name with /")
+    raise UsageError(
+        f"{target}: outputs are TIFF or PNG, or of the input's own format; "
+        "name it .tif or .png, or end a folder's name with /"
+    )
 
 
 def _check_png(profile: Profile, in_decibels: bool = False) -> None:

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 from gambid_cli.errors import InputError
 from gambid_cli.formats.matrix.names import RECORD, description_of, elements_in
 from gambid_cli.formats.sidecars import SIDECARS, carry_over
+from gambid_cli.formats.table import is_store
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -79,6 +80,9 @@ def _lock(stage: Path, wait: bool) -> "BaseFileLock":
 def _publish(draft: Path, target: Path, replace: bool) -> None:
     if not replace and os.path.lexists(target):
         raise InputError(f"{target}: another program wrote it during this run; run again, or pass --overwrite")
+    if is_store(draft):
+        _publish_store(draft, target)
+        return
     if draft.is_dir():
         _publish_folder(draft, target)
         return
@@ -96,7 +100,7 @@ def _publish(draft: Path, target: Path, replace: bool) -> None:
 
 def _keep_permissions(old: str | Path, new: str | Path) -> None:
     """The mode, the access lists, the group and the owner, as far as the system lets this user set them."""
-    if not os.path.isfile(old):
+    if not (os.path.isfile(old) or (os.path.isdir(old) and os.path.isdir(new))):
         return
     was, now = os.stat(old), os.stat(new)
     with suppress(OSError):
@@ -106,6 +110,20 @@ def _keep_permissions(old: str | Path, new: str | Path) -> None:
         with suppress(OSError):
             os.chown(new, -1, was.st_gid)
             os.chown(new, was.st_uid, -1)
+
+
+def _publish_store(draft: Path, target: Path) -> None:
+    """No system call swaps two folders, so the old one first moves into the stage, which is then removed."""
+    if not is_store(target):
+        os.rename(draft, target)  # The system refuses to replace anything but an empty folder.
+        return
+    _keep_permissions(target, draft)
+    os.rename(target, old := draft.with_name(f"{draft.name}.old"))
+    try:
+        os.rename(draft, target)
+    except BaseException:
+        os.rename(old, target)
+        raise
 
 
 def _publish_folder(draft: Path, target: Path) -> None:

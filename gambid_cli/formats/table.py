@@ -6,11 +6,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from gambid_cli.errors import InputError
 from gambid_cli.formats.matrix.names import is_matrix_folder
 from gambid_cli.formats.options import ReadOptions
+from gambid_cli.formats.stores import is_zarr
 
 if TYPE_CHECKING:
     from gambid_cli.formats.file import ImageFile
@@ -25,18 +27,29 @@ BARE_PIXELS = {".bin", ".dat", ".raw", ".slc", ".mli", ""}
 @dataclass(frozen=True)
 class Format:
     reader: str
-    """A module with `open_file(path, options)`, a context manager of an `ImageFile`, and with `read_tags(path)`."""
+    """A module with `open_file(path, options)`, a context manager of an `ImageFile`, and with `read_tags(path)`.
+
+    If an output's checksum cannot be filled in among its bytes, the module also has `content_checksum(path, quick)`,
+    of all but that tag, and `store_checksum(path, text)`.
+    """
     reads: tuple[str, ...] = ()
     """The suffixes of its files, by which they are also picked from a folder."""
     writer: str | None = None
-    """`module:name` of its `Writer`."""
+    """`module:name` of its `Writer`. None if it is written only from its own kind, through `own_writer`."""
     writes: tuple[str, ...] = ()
     recognises: Callable[[str], bool] = lambda path: False
     """For inputs that have no suffix of their own."""
+    is_store: bool = False
+    """Whether an image is a folder, which is read, written and replaced whole."""
+    extra: str | None = None
+    """The extra that installs what the reader imports."""
 
 
 FORMATS = {
     "matrix folder": Format("gambid_cli.formats.matrix.reader", recognises=is_matrix_folder),
+    "Zarr": Format(
+        "gambid_cli.formats.cubes.zarr_store", (".zarr",), None, (".zarr",), is_zarr, is_store=True, extra="xarray"
+    ),
     "GDAL": Format(
         "gambid_cli.formats.gdal.reader",
         (*TIFFS, *PICTURES, ".jp2", ".j2k", ".bmp", ".pgm", ".ppm", ".webp", ".vrt", ".ntf", ".nitf", ".img"),
@@ -51,9 +64,21 @@ def has_image_suffix(path: str) -> bool:
     return any(path.lower().endswith(each.reads) for each in FORMATS.values())
 
 
-def output_name(name: str) -> str:
+def is_store(path: str | os.PathLike[str]) -> bool:
+    """Whether it is a folder that is one image."""
+    return os.path.isdir(path) and any(each.is_store and each.recognises(os.fspath(path)) for each in FORMATS.values())
+
+
+def names_a_store(name: str) -> bool:
+    """Whether or not it exists. A shell's completion ends it with a slash."""
+    return any(each.is_store and name.rstrip("/" + os.sep).lower().endswith(each.reads) for each in FORMATS.values())
+
+
+def output_name(name: str, path: str = "") -> str:
     """The name of an input's result in an output folder. It keeps its format if that can be written."""
     stem, suffix = os.path.splitext(name)
+    if is_store(path) and not names_a_store(name):
+        return name + (*_format_of(path).writes, TIFFS[0])[0]
     if suffix.lower() not in TIFFS[2:] and name.lower().endswith(_format_of(name).writes):
         return name
     return stem + (".png" if suffix.lower() in PICTURES else ".tif")
@@ -62,12 +87,22 @@ def output_name(name: str) -> str:
 def open_image(path: str | os.PathLike[str], options: ReadOptions | None = None) -> AbstractContextManager["ImageFile"]:
     """Open a file of any format, or refuse it with an InputError."""
     _check_present(path := os.fspath(path))
-    return import_module(_format_of(path).reader).open_file(path, options or ReadOptions())
+    return reader_of(path).open_file(path, options or ReadOptions())
 
 
 def read_tags(path: str | os.PathLike[str]) -> dict[str, str]:
     """A file's tags; none if it is missing or unreadable."""
-    return import_module(_format_of(path := os.fspath(path)).reader).read_tags(path)
+    return reader_of(path).read_tags(os.fspath(path))
+
+
+def reader_of(path: str | os.PathLike[str]) -> ModuleType:
+    row = _format_of(os.fspath(path))
+    try:
+        return import_module(row.reader)
+    except ModuleNotFoundError as error:
+        if row.extra is None:
+            raise
+        raise InputError(f"{path}: its format needs {error.name}; run pip install 'gambid[{row.extra}]'") from error
 
 
 def writer_of(target: Path) -> "WriterClass | None":
@@ -81,7 +116,8 @@ def writer_of(target: Path) -> "WriterClass | None":
 
 
 def _format_of(path: str) -> Format:
-    claiming = (each for each in FORMATS.values() if each.recognises(path) or path.lower().endswith(each.reads))
+    name = path.rstrip("/" + os.sep).lower()
+    claiming = (each for each in FORMATS.values() if each.recognises(path) or name.endswith(each.reads))
     return next(claiming, FORMATS["GDAL"])
 
 

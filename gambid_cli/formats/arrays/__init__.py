@@ -1,0 +1,1 @@
+"""Formats whose image is one or more N-dimensional arrays with named axes."""

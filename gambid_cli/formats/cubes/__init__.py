@@ -1,0 +1,1 @@
+"""Cubes in NetCDF and Zarr: named variables along named dimensions."""

@@ -1,0 +1,158 @@
+"""NetCDF and Zarr cubes, written as the same kind."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+import xarray as xr
+import zarr
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gambid_cli import denoise
+from tests.batch_files import everything_in
+from tests.cube_files import FLAGS, GIVEN, cube, load_cube, save_cube, without_record
+from tests.raster_files import speckled
+
+KINDS = {
+    "zarr 3": ("zarr", {"zarr_format": 3, "encoding": {"vv": {"chunks": (2, 33, 50)}}}),
+    "zarr 2": ("zarr", {"zarr_format": 2}),
+}
+SUFFIXES = ["zarr"]
+
+
+@pytest.fixture(autouse=True)
+def in_its_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def expected(data):
+    return data.assign({name: data[name].copy(data=denoise(data[name].values, **GIVEN)) for name in ("vv", "vh")})
+
+
+def one_line(result):
+    assert result.exit_code
+    (line,) = [line for line in result.stderr.splitlines() if "; " in line]
+    return line
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_only_the_backscatter_changes(gambid, kind, tmp_path):
+    suffix, options = KINDS[kind]
+    source = save_cube(cube(), tmp_path / f"a.{suffix}", **options)
+    result = gambid("denoise", source, "-o", "out/", *FLAGS, "--tile", 32)
+    assert result.exit_code == 0, result.stderr
+    assert os.listdir("out") == [source.name]
+    output = load_cube(f"out/a.{suffix}")
+    xr.testing.assert_identical(without_record(output), expected(load_cube(source)))
+    assert output.vv.attrs["GAMBID_UNIT"] == "intensity" and str(tmp_path) not in str(output.attrs)
+    for key in ("chunks", "chunksizes", "zlib"):
+        assert output.vv.encoding.get(key) == load_cube(source).vv.encoding.get(key)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_crop_cuts_every_variable(gambid, kind):
+    suffix, options = KINDS[kind]
+    source = save_cube(cube(), f"a.{suffix}", **options)
+    assert gambid("denoise", source, "-o", f"b.{suffix}", *FLAGS, "--crop", "8,16,64,48").exit_code == 0
+    wanted = expected(load_cube(source).isel(y=slice(8, 72), x=slice(16, 64)))
+    wanted.spatial_ref.attrs["GeoTransform"] = "500160.0 10.0 0.0 3999920.0 0.0 -10.0"
+    xr.testing.assert_identical(without_record(load_cube(f"b.{suffix}")), wanted)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_packed_decibels_in_any_order_of_axes(gambid, kind):
+    suffix, options = KINDS[kind]
+    data = (10 * np.log10(cube()[["vv"]])).transpose("x", "time", "y")
+    data.vv.attrs = {"units": "dB"}
+    packing = {"vv": {"dtype": "int16", "scale_factor": 0.01, "_FillValue": -32000}}
+    source = save_cube(data, f"a.{suffix}", **options | {"encoding": packing})
+    assert gambid("denoise", source, "-o", f"b.{suffix}", *FLAGS[:-1], "--out-unit=intensity").exit_code == 0
+    stored = load_cube(source).vv.transpose("time", "y", "x").values
+    output = load_cube(f"b.{suffix}").vv
+    assert output.dims == data.vv.dims and output.attrs["units"] == "intensity"
+    wanted = denoise(stored, **GIVEN | {"unit": "db"}, out_unit="intensity")
+    assert_allclose(output.transpose("time", "y", "x"), wanted, rtol=1e-3)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_geotiff_takes_the_dates_as_bands(gambid, suffix):
+    source = save_cube(cube(), f"a.{suffix}")
+    assert gambid("denoise", source, "-o", "a.tif", "--bands", "VH", *FLAGS).exit_code == 0
+    with rasterio.open("a.tif") as output:
+        assert_array_equal(output.read(), expected(cube()).vh)
+        assert (output.crs.to_epsg(), output.transform[:6]) == (32633, (10, 0, 500000, 0, -10, 4000000))
+        assert output.tags(2)["time"] == "2024-01-13T00:00:00"
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_bands_names_the_variables_to_filter_and_the_others_stay(gambid, suffix):
+    source = save_cube(cube(), f"a.{suffix}")
+    assert gambid("denoise", source, "-o", f"b.{suffix}", "--bands", "rain", *FLAGS).exit_code == 0
+    output = load_cube(f"b.{suffix}")
+    assert_array_equal(output.rain, denoise(cube().rain.values, **GIVEN))
+    assert_array_equal(output.vv, cube().vv)
+    assert "give --bands from" in one_line(gambid("denoise", source, "-o", "c.tif", "--bands", "hh"))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_reruns_skip_redo_and_spare_an_edited_output(gambid, suffix):
+    source, output = save_cube(cube(), f"a.{suffix}"), f"b.{suffix}"
+    run = ("denoise", source, "-o", output, *FLAGS)
+    assert gambid(*run).exit_code == 0
+    assert "up to date" in gambid(*run).stderr
+    assert "method: lee" in gambid("denoise", "--show-config", output).stdout
+    save_cube(cube(dates=2), source, mode="w")
+    assert gambid(*run).exit_code == 0 and load_cube(output).sizes["time"] == 2
+    save_cube(
+        xr.Dataset({"rain": cube().rain.drop_vars("spatial_ref") + 1}, attrs=load_cube(output).attrs), output, mode="a"
+    )
+    assert "has been edited" in one_line(gambid(*run, "--window=5"))
+    assert gambid(*run, "--overwrite").exit_code == 0
+    assert_array_equal(load_cube(output).rain, cube().rain)
+    assert sorted(os.listdir()) == [source, output]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_bare_array_in_a_folder_with_no_suffix(gambid, version):
+    pixels = np.stack([speckled(), speckled(seed=1)])
+    zarr.create_array("in/frames", data=pixels, chunks=(1, 40, 40), zarr_format=version)
+    assert gambid("denoise", "in", "-o", "out/", *FLAGS).exit_code == 0
+    assert_array_equal(zarr.open_array("out/in/frames.zarr")[:], denoise(pixels, **GIVEN))
+    assert "up to date" in gambid("denoise", "in/frames/", "-o", "out/in/frames.zarr/", *FLAGS).stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "output"), [("a.zarr", "a.zarr/"), ("a.zarr", "a.zarr/b.tif"), ("a.zarr/vv", "a.zarr"), ("a.zarr", "./")]
+)
+def test_no_output_replaces_or_enters_an_input_store(gambid, tmp_path, source, output):
+    save_cube(cube(), "a.zarr")
+    before = everything_in(tmp_path)
+    assert "the input" in one_line(gambid("denoise", source, "-o", output, "--overwrite", *FLAGS))
+    assert everything_in(tmp_path) == before
+
+
+def test_a_folder_that_is_no_store_is_never_replaced(gambid):
+    save_cube(cube(), "a.zarr")
+    os.mkdir("b.zarr")
+    Path("b.zarr/notes.txt").write_text("mine")
+    assert one_line(gambid("denoise", "a.zarr", "-o", "b.zarr", "--overwrite", *FLAGS))
+    assert os.listdir("b.zarr") == ["notes.txt"]
+
+
+@pytest.mark.parametrize("file", ["vv/c/0/0/0", "vv/zarr.json", "zarr.json"])
+def test_a_truncated_store_gets_one_line_and_no_output(gambid, file):
+    save_cube(cube(), "a.zarr")
+    os.truncate(f"a.zarr/{file}", 50)
+    assert "a.zarr: is truncated or damaged" in one_line(gambid("denoise", "a.zarr", "-o", "b.zarr", *FLAGS))
+    assert os.listdir() == ["a.zarr"]
+
+
+def test_a_missing_extra_is_named(gambid, monkeypatch):
+    save_cube(cube(), "a.zarr")
+    monkeypatch.setitem(sys.modules, "zarr", None)
+    monkeypatch.delitem(sys.modules, "gambid_cli.formats.cubes.zarr_store", raising=False)
+    assert "pip install 'gambid[xarray]'" in one_line(gambid("denoise", "a.zarr", "-o", "b.zarr", *FLAGS))
+    assert os.listdir() == ["a.zarr"]
