@@ -61,6 +61,7 @@ def denoise(
     stack: bool = False,
     volume: bool = False,
     matrix: bool = False,
+    hot_pixels: bool = False,
     threads: int | None = None,
     tile: int | None = None,
     memory: int | None = None,
@@ -105,6 +106,8 @@ def denoise(
         The first axis holds dates, or slices, which borrow from each other.
     matrix : bool
         The first axis holds the 4 or 9 real elements of a polarimetric matrix: C11, C12_real, C12_imag and so on.
+    hot_pixels : bool
+        Replace lone stuck pixels, which are otherwise kept as point targets.
     threads, tile, memory : int, optional
         The cores to use, the side of a tile in pixels, and the limit on working memory in bytes.
 
@@ -132,7 +135,7 @@ def denoise(
     if dictionary is not None:
         tuning["dictionary"] = _dictionary(dictionary)
     options = NoiseOptions.of(noise, looks, sigma, gain, correlation)
-    settings = Settings(method, tuning, options, _unit(out_unit, "out_unit"), joint or None, stack, volume)
+    settings = Settings(method, tuning, options, _unit(out_unit, "out_unit"), joint or None, stack, volume, hot_pixels)
     resources, array = Resources(threads, memory, tile), _selected(image, bands, crop)
     if array.ndim == 3 and array.shape[2] <= 4 < array.shape[0]:
         raise InputError(f"the shape {array.shape} has its channels last; pass numpy.moveaxis(image, -1, 0)")

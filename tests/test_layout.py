@@ -23,8 +23,8 @@ ALLOWED = {
     "metrics": "core scipy",
     "matching": "core noise simulate scipy",
     "methods": "core noise matching numba llvmlite scipy onnxruntime",
-    "pipeline": "core noise simulate metrics matching methods psutil",
-    "formats": "core pipeline.layer_plan rasterio affine tifffile filelock zarr netCDF4 cftime",
+    "pipeline": "core noise simulate metrics matching methods psutil scipy",
+    "formats": "core pipeline.layer_plan rasterio affine tifffile filelock nibabel pydicom zarr netCDF4 cftime",
     "report": "core metrics matching formats.grid PIL imageio",
     "batch": "core noise simulate metrics matching methods pipeline formats report distributed",
     "api": "core noise metrics matching methods pipeline batch.templates",  # The last for a dictionary's path.

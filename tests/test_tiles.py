@@ -51,7 +51,9 @@ def test_a_window_far_from_the_scene_is_a_mirror_image_too(shape, window):
 
 def filtered(scene, run, tile):
     count, padded = len(scene), read_mirrored(lambda part: scene[:, *part.slices], tile.grown(2), scene.shape[1:])
-    return GroupFilter(TileFilter(2, run), [Noise("gamma", 1)] * count, (count,), range(count)).run(padded, tile)
+    return GroupFilter(TileFilter(2, run), [Noise("gamma", 1)] * count, [None] * count, (count,), range(count)).run(
+        padded, tile
+    )
 
 
 def test_nodata_comes_back_and_stays_out_of_the_mean_shift():

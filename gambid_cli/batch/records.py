@@ -63,6 +63,7 @@ def _as_flags(request: Request) -> dict[str, Any]:
         "joint": settings.joint,
         "stack": settings.stack or None,
         "volume": settings.volume or None,
+        "hot-pixels": settings.hot_pixels or None,
         "noise": settings.noise.law,
         **{name: getattr(settings.noise, name) for name in ("looks", "sigma", "gain", "correlation")},
         "unit": read.unit or "auto",

@@ -72,6 +72,7 @@ def _show_config(ctx: click.Context, param: click.Parameter, path: str | None) -
 @click.option("--stack/--no-stack", help="The inputs are dates of one grid, in order, and borrow from each other.")
 @click.option("--only", type=click.Path(readable=False), metavar="INPUT", help="With --stack, write this date alone.")
 @click.option("--volume/--no-volume", help="The pages of a TIFF are a third axis, such as depth or time.")
+@click.option("--hot-pixels/--no-hot-pixels", help="Replace lone stuck pixels, which are otherwise kept as points.")
 @options.noise_flags
 @options.unit_flag
 @options.out_unit_flag
@@ -122,7 +123,7 @@ def denoise(inputs: tuple[str, ...], output: str, method: str, quiet: bool, **fl
         tuning["dictionary"] = os.path.abspath(tuning["dictionary"])
     noise, resources = options.noise_options(flags), options.resources(flags)
     axes = {name: flags[name] for name in ("joint", "stack", "volume")}
-    settings = Settings(method, tuning, noise, flags["out_unit"], **axes, saved=saved)
+    settings = Settings(method, tuning, noise, flags["out_unit"], **axes, hot_pixels=flags["hot_pixels"], saved=saved)
     switches = {name: flags[name] for name in ("preview", "overwrite", "dry_run")}
     request = Request(settings, options.read_options(flags), options.write_options(flags), **switches)
     jobs = plan_jobs(inputs, output, request, flags["only"])

@@ -86,6 +86,8 @@ class Image(ABC):
     is_matrix = False
     """Whether the layers are the real elements of a polarimetric matrix, in order."""
     is_colour_picture = False
+    modality: str | None = None
+    """The kind of instrument that the file names: a key of `noise.options.MODALITIES`."""
 
     @abstractmethod
     def shape_of(self, layer: Layer) -> Shape: ...

@@ -14,7 +14,7 @@ from gambid_cli.noise.estimate.law import fitted_noise
 from gambid_cli.noise.estimate.network import Evidence, examine
 from gambid_cli.noise.estimate.unit import decibel_scale, holds, unit_odds, unit_shown
 from gambid_cli.noise.model import Noise
-from gambid_cli.noise.options import PARAMETERS, NoiseOptions
+from gambid_cli.noise.options import MODALITIES, PARAMETERS, NoiseOptions
 
 _RADAR_ODDS = 100
 """How much likelier speckle is in values that came as amplitude, dB or complex numbers."""
@@ -38,6 +38,7 @@ def measure(
     options: NoiseOptions | None,
     fill: np.ndarray | None = None,
     calibration: Pixels | None = None,
+    modality: str | None = None,
 ) -> Measurement:
     """From stored values, as (patches, rows, columns) with NaN for nodata. What `options` gives is held fixed.
 
@@ -47,7 +48,7 @@ def measure(
     valid = patches if fill is None else np.where(fill, np.float32(np.nan), patches)
     is_settled = bool(claims) and claims[0].trust is Trust.CERTAIN
     # The network knows masks, and a dark frame of few photons needs its zeros.
-    evidence = examine(patches) if options and not is_settled else None
+    evidence = _from_instrument(examine(patches), modality) if options and not is_settled else None
     odds = evidence and unit_odds(_as_flagged(evidence, options), valid)
     claim, is_guess = next((claim for claim in claims if holds(claim, valid, odds)), None), False
     if claim or options is None:
@@ -81,6 +82,14 @@ def measure(
 
 def _gives_all(options: NoiseOptions) -> bool:
     return all(getattr(options, name) is not None for name in (*PARAMETERS[options.law], "correlation"))
+
+
+def _from_instrument(evidence: Evidence | None, modality: str | None) -> Evidence | None:
+    """A file that names its instrument leaves only the kinds of image which that gives."""
+    if evidence is None or modality is None:
+        return evidence
+    kinds = {kind: (odds + 0.01) * (kind in MODALITIES[modality]) for kind, odds in evidence.kinds.items()}
+    return evidence._replace(kinds={kind: odds / sum(kinds.values()) for kind, odds in kinds.items()})
 
 
 def _as_flagged(evidence: Evidence, options: NoiseOptions | None) -> Evidence:

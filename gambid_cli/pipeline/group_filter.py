@@ -14,6 +14,7 @@ from gambid_cli.core.window import Window
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.table import METHODS
 from gambid_cli.noise.model import Noise
+from gambid_cli.pipeline.detector import hold_under
 from gambid_cli.pipeline.groups import Group
 from gambid_cli.pipeline.layer_plan import LayerPlan
 from gambid_cli.pipeline.plan import Plan
@@ -49,6 +50,7 @@ class GroupFilter:
 
     method: TileFilter
     noises: Sequence[Noise]
+    ceilings: Sequence[float | None]
     axes: tuple[int, ...] = ()
     """How the method wants the layers laid out, such as (dates, channels)."""
     wanted: Sequence[int] = (0,)
@@ -61,13 +63,15 @@ class GroupFilter:
         dates = [[_band(layer, images, method.uses_sample) for layer in date] for date in group.dates]
         bands = dates[0]
         noises = [layer.noise for layer in group.layers if layer.noise]
+        ceilings = [None if group.kind == "matrix" else layer.ceiling for layer in group.layers]
         if group.kind == "alone":
-            return cls(method.prepare(bands[0], plan.tuning), noises)
+            return cls(method.prepare(bands[0], plan.tuning), noises, ceilings)
         if group.kind != "dates":
-            return cls(method.prepare_together(group.kind, plan.tuning, bands), noises, (channels,), range(channels))
+            prepared = method.prepare_together(group.kind, plan.tuning, bands)
+            return cls(prepared, noises, ceilings, (channels,), range(channels))
         prepared = method.prepare_together("dates", plan.tuning, dates, group.neighbours)
         wanted = [date * channels + channel for date in group.neighbours for channel in range(channels)]
-        return cls(prepared, noises, (len(group.dates), channels), wanted)
+        return cls(prepared, noises, ceilings, (len(group.dates), channels), wanted)
 
     @property
     def halo(self) -> int:
@@ -87,8 +91,11 @@ class GroupFilter:
             working = np.stack([noise.to_working(image) for noise, image in zip(self.noises, padded, strict=True)])
         results = self.method.run(working.reshape(*self.axes, *padded.shape[1:]), tile.origin)
         results = results.copy() if np.may_share_memory(results, padded) else results
-        afters = zip(self.wanted, results.reshape(-1, *tile.shape), strict=True)
-        return list(map(_accounted, befores, (self.noises[i].from_working(a) for i, a in afters), totals, holes))
+        afters = (
+            hold_under(self.ceilings[index], self.noises[index].from_working(result), padded[index], self.halo)
+            for index, result in zip(self.wanted, results.reshape(-1, *tile.shape), strict=True)
+        )
+        return list(map(_accounted, befores, afters, totals, holes))
 
 
 def _band(layer: LayerPlan, images: Sequence[Image], uses_sample: bool) -> Band:

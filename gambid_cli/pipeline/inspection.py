@@ -18,7 +18,9 @@ from gambid_cli.methods.base import darkest_of
 from gambid_cli.noise.estimate.unit import decibel_scale
 from gambid_cli.noise.measure import Measurement, measure
 from gambid_cli.noise.options import NoiseOptions
+from gambid_cli.pipeline.detector import ceiling_of
 from gambid_cli.pipeline.layer_plan import LayerPlan
+from gambid_cli.pipeline.overlay import Overlay, find_overlay
 from gambid_cli.pipeline.sampling import read_sample, typical_level
 
 _COMMON_ZEROS = 0.02
@@ -33,6 +35,14 @@ class Inspector:
     number: int = 0
     """The image's place among a job's images."""
     keeps_samples: bool = False
+    hot_pixels: bool = False
+    is_ultrasound: bool = False
+    """Whether the values have shown that, where the file does not say it."""
+    _overlays: dict[int, Overlay | None] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def modality(self) -> str | None:
+        return "ultrasound" if self.is_ultrasound or self.options.law == "ultrasound" else self.image.modality
 
     def inspect(self, layers: Sequence[Layer] | None = None) -> list[LayerPlan]:
         """A plan for each layer, in order."""
@@ -45,6 +55,9 @@ class Inspector:
                 "give it with its other part, or export the intensity, i² + q²"
             )
         plans = {layer: self.inspect_layer(layer) for layer in layers if image.hints(layer).is_picture}
+        laws = [plan.noise.law for plan in plans.values() if plan.noise]
+        if self.modality != "ultrasound" and 2 * laws.count("ultrasound") >= max(len(laws), 1):
+            return replace(self, is_ultrasound=True).inspect(layers)
         # Bands of one page share a unit, so those that show it speak for those that do not.
         shown = defaultdict(set)
         for plan in plans.values():
@@ -72,7 +85,7 @@ class Inspector:
         factors = self._factors(layers[0], [window for each in windows for window in each])
         stored = np.concatenate(patches)
         _, solid_zeros = self._find_fill(layers[0], stored)
-        return measure(stored, _claims(self.image, layers[0]), self.options, solid_zeros, factors)
+        return measure(stored, _claims(self.image, layers[0]), self.options, solid_zeros, factors, self.modality)
 
     def inspect_layer(
         self, layer: Layer, claims: Sequence[UnitClaim] = (), found: Measurement | None = None
@@ -83,8 +96,11 @@ class Inspector:
         windows, stored = read_sample(image, layer)
         if role := image.role_shown_by(stored):
             return replace(plan, copied=role, is_signal=False)
+        if overlay := self._overlay(layer, found):
+            stored[np.stack([overlay.at(window) for window in windows])] = np.nan
+            plan, hints = replace(plan, overlay=overlay), replace(hints, notes=(*hints.notes, "tissue only"))
         (fill, solid_zeros), factors = self._find_fill(layer, stored), self._factors(layer, windows)
-        found = found or measure(stored, claims or _claims(image, layer), options, solid_zeros, factors)
+        found = found or measure(stored, claims or _claims(image, layer), options, solid_zeros, factors, self.modality)
         plan = replace(plan, unit=found.unit, why=found.why, is_guess=found.is_guess, scale=found.scale)
         plan, noise = replace(plan, linear=options.linear_unit, calibration=image.calibration(layer)), found.noise
 
@@ -106,6 +122,7 @@ class Inspector:
             return replace(plan, level=level, working_level=level, copied=reason, is_empty=bool(np.isnan(low)))
         working, kept = noise.to_working(sample), sample if self.keeps_samples else None
         plan = replace(plan, level=level, working_level=level if working is sample else typical_level(working))
+        plan = replace(plan, ceiling=ceiling_of(sample, noise), hot_pixels=self.hot_pixels)
         return replace(plan, noise=noise, darkest=darkest_of(working), sample=kept, notes=hints.notes)
 
     def _inspect_matrix(self) -> list[LayerPlan]:
@@ -118,6 +135,13 @@ class Inspector:
         first = as_speckle.inspect_as(image.layers[0], "intensity", "an element of a matrix")
         others = (replace(first, layer=each, name=image.hints(each).name, fill=None) for each in image.layers[1:])
         return [first, *others]
+
+    def _overlay(self, layer: Layer, found: Measurement | None) -> Overlay | None:
+        if self.modality != "ultrasound" and not (found and found.noise.law == "ultrasound"):
+            return None
+        if layer.page not in self._overlays:
+            self._overlays[layer.page] = find_overlay(self.image, layer.page)
+        return self._overlays[layer.page]
 
     def _find_fill(self, layer: Layer, patches: Pixels) -> tuple[Fill | None, np.ndarray | None]:
         """The fill that lies far from the data, which becomes NaN in the patches, and their solid zeros."""

@@ -1,6 +1,7 @@
 """What has been decided about one layer: how its stored values become linear ones, their noise, and the way back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from gambid_cli.core.unit_names import UNKNOWN
 from gambid_cli.core.units import convert, to_linear
 from gambid_cli.core.window import Shape, Window
 from gambid_cli.noise.model import Noise
+from gambid_cli.pipeline.detector import without_stuck_pixels
+from gambid_cli.pipeline.overlay import Overlay
 
 FLOOR_DB = -50
 """Relative to a layer's level: what a result that is not above zero becomes in dB."""
@@ -38,6 +41,12 @@ class LayerPlan:
     """What the user wants the result in."""
     calibration: Calibration | None = None
     fill: Fill | None = None
+    overlay: Overlay | None = None
+    """Pixels that are read as NaN, and so come out as they went in."""
+    hot_pixels: bool = False
+    """Whether stuck pixels are replaced as they are read."""
+    ceiling: float | None = None
+    """A linear value that results pass only beside pixels that do."""
     may_be_zero: bool = False
     """Whether zero may be a valid result, and so must not be declared as nodata."""
     noise: Noise | None = None
@@ -94,6 +103,9 @@ class LayerPlan:
         """Linear values, with NaN for nodata and fill. A pixel is the same in whichever window it is read."""
         whole = Window.whole(self.shape)
         window = window or whole
+        if self.hot_pixels and self.noise:
+            as_stored = partial(replace(self, hot_pixels=False).read, image)
+            return without_stuck_pixels(as_stored, window, self.shape, self.noise)
         pixels = image.read(self.layer, window)
         if self.fill:
             for value in self.fill.values:
@@ -103,6 +115,8 @@ class LayerPlan:
                 wider = pixels if around == window else image.read(self.layer, around)
                 if (suspects := self.fill.suspects(wider)) is not None:
                     pixels[find_fill(wider, suspects)[window.within(around)]] = np.nan
+        if self.overlay:
+            pixels[self.overlay.at(window)] = np.nan
         if self.scale != 1:
             pixels *= np.float32(self.scale)
         return to_linear(pixels, self.unit, self.linear, self.calibration.at(window) if self.calibration else None)

@@ -34,7 +34,10 @@ def make_plan(images: Sequence[Image], settings: Settings, wanted: Collection[in
     """For one image, or for one a date of a stack. Dates that are not `wanted` only serve as neighbours."""
     image, method = images[0], METHODS[settings.method]
     keeps_samples = method.uses_sample and len(image.layers) <= _KEPT_SAMPLES
-    inspectors = [Inspector(each, settings.noise, number, keeps_samples) for number, each in enumerate(images)]
+    inspectors = [
+        Inspector(each, settings.noise, number, keeps_samples, settings.hot_pixels)
+        for number, each in enumerate(images)
+    ]
     joint = settings.joint or (settings.joint is None and image.is_colour_picture and "joint" in method.together)
     every_series: list[Series]
     if image.is_matrix:
@@ -44,6 +47,8 @@ def make_plan(images: Sequence[Image], settings: Settings, wanted: Collection[in
         every_series = _stacks(inspectors, joint) if settings.stack else list(_volumes(inspectors[0], settings, joint))
         _check_axes(image, every_series, settings)
     every_series = [[_for_output(images, date, settings.out_unit) for date in series] for series in every_series]
+    if settings.joint is None and any(layer.overlay for layer in every_series[0][0]):
+        joint = False  # The colours of a scanner's screen repeat one grey, with the same noise.
     if not (settings.stack or settings.volume):
         every_series = [[date] for series in every_series for date in series]
 
@@ -124,6 +129,7 @@ def _check_matrix(image: Image, settings: Settings) -> None:
         f"--method {settings.method} would spoil it; use gambid or boxcar": not is_able,
         "--stack and --volume cannot take it; drop the flag": settings.stack or settings.volume,
         "its elements always share their weights; drop --no-joint": settings.joint is False,
+        "radar has no stuck pixels; drop --hot-pixels": settings.hot_pixels,
         "it has no refinement stage; drop --refine": "refine" in settings.tuning.keys() - settings.saved,
         "its elements have no other unit; drop --out-unit": settings.out_unit not in (None, "intensity"),
     }

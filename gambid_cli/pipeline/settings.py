@@ -21,6 +21,7 @@ class Settings:
     """None leaves it to the image: a colour picture is joint."""
     stack: bool = False
     volume: bool = False
+    hot_pixels: bool = False
     saved: frozenset[str] = frozenset()
     """The tuning flags that came from a config. A saved one spells out even those that its input has no use for."""
 

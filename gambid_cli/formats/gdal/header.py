@@ -12,6 +12,7 @@ from gambid_cli.formats.header import MAX_PIXELS, MAX_SIDE, BandHeader, Header, 
 
 MAX_BLOCK_BYTES = 1 << 31
 """GDAL decodes a whole tile or strip to read any pixel of it."""
+_COLOUR_JUMP = 48
 
 
 def read_header(dataset: Dataset, path: str, nodata: float | None) -> Header:
@@ -63,10 +64,15 @@ def _check_size(dataset: Dataset, path: str) -> None:
 
 
 def _palette_greys(dataset: Dataset, band: int, path: str) -> np.ndarray | None:
-    """Accept a palette of greys, or a ramp that only tints the values (None), as microscopes save."""
+    """Accept a palette of greys, or a ramp or ImageJ's display table, which only tint the values (None)."""
     colours = np.array(list(dataset.colormap(band).values()))
     rgb, steps = colours[:, :3], np.diff(colours[:, :3], axis=0)
-    if len(np.unique(rgb, axis=0)) > 16:
+    if dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION", "").startswith("ImageJ="):
+        # A display table may have steps. Only classes change colour at each value, or have so few colours.
+        jumps = abs(steps).max(axis=1) > _COLOUR_JUMP
+        if len(np.unique(rgb, axis=0)) > 8 and not (jumps[1:] & jumps[:-1]).any():
+            return None
+    elif len(np.unique(rgb, axis=0)) > 16:
         if dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE"):
             return None
         if len(rgb) <= 256 and (rgb == rgb[:, :1]).all() and (colours[:, 3] == 255).all():

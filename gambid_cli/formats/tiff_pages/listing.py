@@ -19,6 +19,8 @@ from gambid_cli.formats.tiff_pages.axes import PageNumbers, volumes_of
 
 _TEXT_TAGS = (269, 271, 272, 285, 305, 306, 315, 316, 33432)
 _PLACE_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
+_COLOUR_MAP, _DISPLAY_TABLE_SIZE = 320, 3 * 256
+"""ImageJ keeps a table of this size there, whatever the type of the pixels."""
 _PREVIEW_OR_MASK = 0b101
 
 
@@ -53,6 +55,8 @@ def list_pages(path: str, dataset: Dataset) -> tuple[list[Page], list[PageNumber
                 if not (index and page.subfiletype & _PREVIEW_OR_MASK)
             ]
             if tiff.imagej_metadata:
+                if (table := tiff.pages.first.colormap) is not None and table.size == _DISPLAY_TABLE_SIZE:
+                    pages[0].tags.append((_COLOUR_MAP, "H", table.size, table.ravel(), False))
                 pages[0].tags.extend(tifffile.imagej_metadata_tag(tiff.imagej_metadata, "<"))
                 pages += _unlisted_pages(tiff, pages, dataset)
             _check_chain_ends(tiff)

@@ -25,6 +25,7 @@ class PagedTiff(GdalFile):
         self._open: dict[int, tuple[Dataset, ExitStack]] = {}
         others = [read_header(self._dataset(page), path, options.nodata) for page in range(1, len(self._pages))]
         super().__init__(path, options, dataset, [first, *others])
+        self.modality = "microscopy" if self._pages[0].description.rstrip().endswith("OME>") else None
 
     @property
     def volumes(self) -> list[Volume]:
