@@ -59,6 +59,7 @@ def denoise(
     atoms: int | None = None,
     joint: bool = False,
     stack: bool = False,
+    past: int | None = None,
     volume: bool = False,
     matrix: bool = False,
     hot_pixels: bool = False,
@@ -104,6 +105,8 @@ def denoise(
         Let the bands share their weights.
     stack, volume : bool
         The first axis holds dates, or slices, which borrow from each other.
+    past : int, optional
+        With `stack`, a date borrows only from this many before it, so that adding a date changes no earlier result.
     matrix : bool
         The first axis holds the 4 or 9 real elements of a polarimetric matrix: C11, C12_real, C12_imag and so on.
     hot_pixels : bool
@@ -135,7 +138,9 @@ def denoise(
     if dictionary is not None:
         tuning["dictionary"] = _dictionary(dictionary)
     options = NoiseOptions.of(noise, looks, sigma, gain, correlation)
-    settings = Settings(method, tuning, options, _unit(out_unit, "out_unit"), joint or None, stack, volume, hot_pixels)
+    settings = Settings(
+        method, tuning, options, _unit(out_unit, "out_unit"), joint or None, stack, volume, hot_pixels, past=past
+    )
     resources, array = Resources(threads, memory, tile), _selected(image, bands, crop)
     if array.ndim == 3 and array.shape[2] <= 4 < array.shape[0]:
         raise InputError(f"the shape {array.shape} has its channels last; pass numpy.moveaxis(image, -1, 0)")

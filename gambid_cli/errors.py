@@ -19,6 +19,10 @@ class InputError(GambidError):
     """One input cannot be processed; others still can (exit code 1)."""
 
 
+class OutsideBox(InputError):
+    """An input has no pixel in the area that was asked for."""
+
+
 def cause_of(error: Exception) -> str:
     """Any failure as one line. Under GAMBID_TRACEBACK, one that we did not foresee is raised again."""
     if isinstance(error, GambidError):

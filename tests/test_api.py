@@ -26,7 +26,7 @@ from tests.raster_files import load, save, speckled
 FUNCTIONS = {"denoise": denoise, "synth": synthesize, "match": match, "evaluate": evaluate}
 ABOUT_FILES = {
     *("output", "clean_out", "score_map", "preview", "report", "style", "summary", "overwrite", "dry_run", "quiet"),
-    *("dtype", "cog", "co", "calibrate", "only", "scheduler", "scene"),
+    *("dtype", "cog", "co", "calibrate", "keep_thermal_noise", "bbox", "only", "scheduler", "scene"),
 }
 
 

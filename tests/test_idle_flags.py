@@ -25,10 +25,10 @@ def files(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("dates.tif --stack", "use --volume"),
-        ("hyper.tif --stack", "use --volume"),
+        ("angle.tif --stack", "is the only date"),
+        ("x_VV.tif --past 3", "add --stack"),
         ("x_VV.tif x_VH.tif --stack", "is the only date"),
-        ("x_VV.tif x_VH.tif --joint", "gdalbuildvrt"),
+        ("x_VV.tif --joint", "differs only in the polarisation"),
         ("angle.tif --joint", "it has one channel"),
         ("x_VV.tif --volume", "it has one slice"),
         ("dates.tif --volume --joint", "its bands are channels"),

@@ -88,9 +88,9 @@ def test_a_new_or_changed_date_makes_every_output_stale(gambid, tmp_path):
 
 ODD_DATES = {
     "CRS": lambda path, date: save(path, date, **UTM | {"crs": "EPSG:32632"}),
-    "origin": lambda path, date: save(path, date, **UTM | {"transform": Affine(10, 0, 500010, 0, -10, 4000000)}),
+    "origin": lambda path, date: save(path, date, **UTM | {"transform": Affine(10, 0, 500015, 0, -10, 4000000)}),
     "pixel size": lambda path, date: save(path, date, **UTM | {"transform": Affine(20, 0, 500000, 0, -20, 4000000)}),
-    "size": lambda path, date: save(path, date[1:], **UTM),
+    "size": lambda path, date: save(path, date[1:], crs=UTM["crs"]),
     "number of bands": lambda path, date: save(path, np.array([date, date]), **UTM),
     "its unit is db": lambda path, date: save(path, 10 * np.log10(date), **UTM),
     "unit is amplitude": lambda path, date: save(path, np.sqrt(date), units=["amplitude"], **UTM),

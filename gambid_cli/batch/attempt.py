@@ -8,7 +8,8 @@ from pathlib import Path
 
 from gambid_cli.batch.jobs import Advance, Outcome, Task
 from gambid_cli.batch.records import records_of, why_needed
-from gambid_cli.errors import UsageError, cause_of
+from gambid_cli.batch.stacks import OUTSIDE
+from gambid_cli.errors import OutsideBox, UsageError, cause_of
 from gambid_cli.formats.table import open_image
 from gambid_cli.pipeline.resources import Resources
 
@@ -32,6 +33,8 @@ def attempt(
         outcomes = _carry_out(task, resources, advance, most_pixels)
     except _DoneMeanwhile:
         outcomes = [_UP_TO_DATE] * len(task)
+    except OutsideBox:
+        outcomes = [Outcome("skipped", OUTSIDE)] * len(task)
     except UsageError as error:
         outcomes = [Outcome("failed", str(error), is_usage_error=True)] * len(task)
     except Exception as error:

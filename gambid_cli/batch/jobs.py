@@ -1,19 +1,19 @@
 """What there is to do for each input, and what came of it. Both are plain values that can be sent to a worker."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from gambid_cli.batch.inputs import Input, find_inputs, identify, is_folder, pair_outputs
 from gambid_cli.batch.protection import direct, protect
+from gambid_cli.batch.stacks import OUTSIDE, Company, joint_files, sorted_stacks
 from gambid_cli.errors import UsageError
 from gambid_cli.formats.options import ReadOptions, WriteOptions
 from gambid_cli.formats.radar.names import polarisation_of
 from gambid_cli.pipeline.settings import Settings
 
-MOST_DATES = 1000
 Advance = Callable[[float], None]
 """Is told of progress, in files or shares of one."""
 
@@ -38,7 +38,7 @@ class Job:
     left_out: str | None = None
     """Why the input is not to be processed."""
     stack: tuple[str, ...] = ()
-    """With --stack, every date, this one included."""
+    """The files that are filtered together, this one included: the dates of its stack, or its polarisations."""
 
     @property
     def preview(self) -> Path | None:
@@ -46,7 +46,7 @@ class Job:
 
 
 Task = Sequence[Job]
-"""Jobs that stand or fall together: the dates of a stack, or else one alone."""
+"""Jobs that stand or fall together: those of one `Job.stack`, or else one alone."""
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,9 @@ def plan_jobs(names: Sequence[str], output: str, request: Request, only: str | N
     if request.settings.stack and not is_folder(output) and not only and len(inputs) > 1:
         raise UsageError(f"--stack writes an output a date; give a folder, -o {output}/, or choose a date with --only")
     dates = tuple(item.path for item in inputs if not item.left_out) if request.settings.stack else ()
-    if len(dates) > MOST_DATES:
-        raise UsageError(f"--stack takes at most {MOST_DATES} dates, not {len(dates)}; split them")
     pairs = pair_outputs(_all_but(only, inputs, dates) if only else inputs, output)
-    jobs = [Job(item.path, path, request, item.left_out, dates) for item, path in pairs if not (only and item.left_out)]
+    companies = _companies([item.path for item in inputs if not item.left_out], request)
+    jobs = [_job(item, path, request, companies) for item, path in pairs if not (only and item.left_out)]
     written = [path for job in jobs if not job.left_out for path in (job.output, job.preview) if path]
     protect([*(item.path for item in inputs), *files_read_by(jobs)], written)
     if request.preview:
@@ -96,13 +95,32 @@ def plan_jobs(names: Sequence[str], output: str, request: Request, only: str | N
 
 
 def files_read_by(jobs: Sequence[Job]) -> list[str]:
-    shared = [name for job in jobs[:1] for name in (*job.stack, job.request.settings.tuning.get("dictionary")) if name]
-    return [*(job.source for job in jobs), *shared]
+    dictionary = [name for job in jobs[:1] if (name := job.request.settings.tuning.get("dictionary"))]
+    stacks = dict.fromkeys(job.stack for job in jobs)
+    return [*(job.source for job in jobs), *(name for stack in stacks for name in stack), *dictionary]
 
 
 def tasks_of(jobs: Sequence[Job]) -> list[Task]:
-    dates = [job for job in jobs if job.stack and not job.left_out]
-    return [*([job] for job in jobs if not job.stack or job.left_out), *([dates] if dates else [])]
+    tasks: dict[object, list[Job]] = {}
+    for number, job in enumerate(jobs):
+        tasks.setdefault(job.stack or number, []).append(job)
+    return list(tasks.values())
+
+
+def _companies(paths: Sequence[str], request: Request) -> Mapping[str, Company | None]:
+    settings = request.settings
+    if settings.stack:
+        return sorted_stacks(paths, request.read, bool(settings.joint), settings.past)
+    return joint_files(paths) if settings.joint and not settings.volume else {}
+
+
+def _job(item: Input, output: Path, request: Request, companies: Mapping[str, Company | None]) -> Job:
+    if item.left_out or item.path not in companies:
+        return Job(item.path, output, request, item.left_out)
+    if (company := companies[item.path]) is None:
+        return Job(item.path, output, request, OUTSIDE)
+    settings = replace(request.settings, images_are_dates=company.files_are_dates)
+    return Job(item.path, output, replace(request, settings=settings), stack=company.files)
 
 
 def _by_polarisation(item: Input, bands: Sequence[int | str] | None) -> Input:

@@ -19,6 +19,7 @@ from gambid_cli.urls import public_name, unsigned
 
 FORMAT = 2
 SETTINGS_TAG, SOURCE_TAG, FOUND_TAG = "GAMBID_SETTINGS", "GAMBID_SOURCE", "GAMBID_FOUND"
+EXTENT_FLAGS = ("crop", "bbox", "bands")
 _RECORDED_BANDS = 32
 """A volume's thousands of pages would swamp its tags. The report lists them all."""
 
@@ -29,7 +30,11 @@ Record = dict[str, Any]
 def records_of(jobs: Sequence[Job]) -> list[Record]:
     """Taken before the inputs are read, so that a change during the run shows in the next."""
     inputs = {path: _describe(path) for path in jobs[0].stack or [job.source for job in jobs]}
-    stack = {"stack": {"dates": len(inputs), "digest": digest(list(inputs.values()))}} if jobs[0].stack else {}
+    stack: dict[str, Any] = {}
+    if jobs[0].request.settings.past:
+        stack["past"] = list(map(digest, inputs.values()))
+    elif jobs[0].stack:
+        stack["stack"] = {"dates": len(inputs), "digest": digest(list(inputs.values()))}
     return [_record(job, inputs[job.source] | stack) for job in jobs]
 
 
@@ -47,6 +52,8 @@ def _record(job: Job, inputs: Mapping[str, Any]) -> Record:
     read, flags = job.request.read, _as_flags(job.request)
     revision = METHODS[job.request.settings.method].revision
     source = {"format": FORMAT, **inputs, "crop": read.crop, "bands": read.bands, "revision": revision}
+    if read.bbox:
+        source["bbox"] = read.bbox
     if "dictionary" in flags:
         source["dictionary"] = _describe(flags["dictionary"])
         flags["dictionary"] = public_name(flags["dictionary"])
@@ -54,7 +61,7 @@ def _record(job: Job, inputs: Mapping[str, Any]) -> Record:
 
 
 def _as_flags(request: Request) -> dict[str, Any]:
-    """The flags that give this result, with the method's defaults spelled out. Crop and bands are the extent."""
+    """The flags that give this result, with the method's defaults spelled out. Area and bands are the extent."""
     settings, read, write = request.settings, request.read, request.write
     flags = {
         "method": settings.method,
@@ -62,6 +69,7 @@ def _as_flags(request: Request) -> dict[str, Any]:
         **settings.tuning,
         "joint": settings.joint,
         "stack": settings.stack or None,
+        "past": settings.past,
         "volume": settings.volume or None,
         "hot-pixels": settings.hot_pixels or None,
         "noise": settings.noise.law,
@@ -110,12 +118,14 @@ def why_needed(job: Job, record: Record) -> str | None:
         raise _refusal(job.output, f"holds the result of {other}, not of {job.source}")
     if _extent(was) != _extent(now):
         raise _refusal(job.output, f"holds {_extent(was)}, and this run would write {_extent(now)}")
+    if "past" in now and isinstance(was.get("past"), list) and was["past"][-len(now["past"]) :] == now["past"]:
+        now = now | {"past": was["past"]}  # Clearing out the oldest inputs must not cost later results their dates.
 
     changes = {
         "an earlier release made it": was["format"] != FORMAT,
         "the settings have changed": old[SETTINGS_TAG] != record[SETTINGS_TAG],
         "the method has been revised": was.get("revision") != now["revision"],
-        "the stack has changed": was.get("stack") != now.get("stack"),
+        "the stack has changed": any(was.get(key) != now.get(key) for key in ("stack", "past")),
         "the input has changed": was != now,
         "a file of it is missing": not is_whole(job.output),
         "the preview is missing": job.preview and not job.preview.exists(),
@@ -133,7 +143,7 @@ def _has_moved(was: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
 
 
 def _extent(source: Mapping[str, Any]) -> str:
-    flags = [f"--{name} {','.join(map(str, source[name]))}" for name in ("crop", "bands") if source.get(name)]
+    flags = [f"--{name} {','.join(map(str, source[name]))}" for name in EXTENT_FLAGS if source.get(name)]
     return " ".join(flags) or "the whole scene"
 
 

@@ -89,6 +89,21 @@ class Crop(Numbers):
         return numbers
 
 
+class LonLatBox(Numbers):
+    def __init__(self) -> None:
+        super().__init__(4)
+        self.expected = "WEST,SOUTH,EAST,NORTH in degrees of longitude and latitude"
+
+    def parse(self, text: str) -> tuple[float, ...]:
+        west, south, east, north = numbers = super().parse(text)
+        if not (-180 <= min(west, east) <= max(west, east) <= 360 and max(abs(south), abs(north)) <= 90):
+            raise ValueError
+        if west >= east or south >= north:
+            across = "; across the antimeridian, add 360 to EAST" if west > 0 > east else ""
+            self.fail(f"{text} is inside out; give WEST,SOUTH,EAST,NORTH, the lower of each pair first{across}")
+        return numbers
+
+
 class Correlation(Converter):
     name = "correlation"
     expected = "one number or ROWS,COLS, each at least 0 and below 1"

@@ -10,7 +10,7 @@ from click.core import ParameterSource
 
 from gambid_cli.commands import options
 from gambid_cli.commands.config import config_flag
-from gambid_cli.commands.converters import Number, choice
+from gambid_cli.commands.converters import LonLatBox, Number, choice
 from gambid_cli.commands.messages import complain, say
 from gambid_cli.commands.text_outputs import style_for
 from gambid_cli.formats.options import CALIBRATIONS
@@ -67,9 +67,12 @@ def _show_config(ctx: click.Context, param: click.Parameter, path: str | None) -
 @click.option("--method", type=choice(*METHODS), default=DEFAULT_METHOD, metavar="NAME", help="See the list below.")
 @options.together(*(_tuning_option(name, flag) for name, flag in FLAGS.items()))
 @click.option(
-    "--joint/--no-joint", default=None, help="Bands share their weights.  [default: for a colour PNG or JPEG only]"
+    "--joint/--no-joint",
+    default=None,
+    help="Bands, or files for VV and VH, share their weights.  [default: for a colour PNG or JPEG only]",
 )
-@click.option("--stack/--no-stack", help="The inputs are dates of one grid, in order, and borrow from each other.")
+@click.option("--stack/--no-stack", help="The inputs, or one input's bands, are dates that borrow from each other.")
+@click.option("--past", type=click.INT, metavar="N", help="With --stack, a date borrows only from the N before it.")
 @click.option("--only", type=click.Path(readable=False), metavar="INPUT", help="With --stack, write this date alone.")
 @click.option("--volume/--no-volume", help="The pages of a TIFF are a third axis, such as depth or time.")
 @click.option("--hot-pixels/--no-hot-pixels", help="Replace lone stuck pixels, which are otherwise kept as points.")
@@ -79,6 +82,7 @@ def _show_config(ctx: click.Context, param: click.Parameter, path: str | None) -
 @click.option("--calibrate", type=choice(*CALIBRATIONS), help="Apply a Sentinel-1 SAFE's own calibration table.")
 @options.bands_flag
 @options.crop_flag
+@click.option("--bbox", type=LonLatBox(), metavar="W,S,E,N", help="Only this area, in longitude and latitude.")
 @options.nodata_flag
 @options.format_flags
 @options.resource_flags
@@ -122,7 +126,7 @@ def denoise(inputs: tuple[str, ...], output: str, method: str, quiet: bool, **fl
     if "dictionary" in tuning:
         tuning["dictionary"] = os.path.abspath(tuning["dictionary"])
     noise, resources = options.noise_options(flags), options.resources(flags)
-    axes = {name: flags[name] for name in ("joint", "stack", "volume")}
+    axes = {name: flags[name] for name in ("joint", "stack", "volume", "past")}
     settings = Settings(method, tuning, noise, flags["out_unit"], **axes, hot_pixels=flags["hot_pixels"], saved=saved)
     switches = {name: flags[name] for name in ("preview", "overwrite", "dry_run")}
     request = Request(settings, options.read_options(flags), options.write_options(flags), **switches)

@@ -18,7 +18,8 @@ from gambid_cli.commands.converters import (
 )
 from gambid_cli.core.unit_names import UNITS
 from gambid_cli.core.window import Window
-from gambid_cli.formats.options import DTYPES, ReadOptions, WriteOptions
+from gambid_cli.errors import UsageError
+from gambid_cli.formats.options import DTYPES, Box, ReadOptions, WriteOptions
 from gambid_cli.noise.options import LAWS, NoiseOptions
 
 if TYPE_CHECKING:
@@ -104,9 +105,11 @@ def noise_options(flags: Flags) -> NoiseOptions:
 
 def read_options(flags: Flags) -> ReadOptions:
     """From those of the flags that the command has."""
-    crop = flags.get("crop")
+    crop, box = flags.get("crop"), flags.get("bbox")
+    if crop and box:
+        raise UsageError("--crop and --bbox each choose the area; keep one")
     given = {name: flags.get(name) for name in ("unit", "nodata", "bands", "calibrate")}
-    return ReadOptions(crop=Window(*crop) if crop else None, **given)
+    return ReadOptions(crop=Window(*crop) if crop else None, bbox=Box(*box) if box else None, **given)
 
 
 def write_options(flags: Flags) -> WriteOptions:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import yaml
 
-from gambid_cli.batch.records import FOUND_TAG, SETTINGS_TAG, SOURCE_TAG, read_record
+from gambid_cli.batch.records import EXTENT_FLAGS, FOUND_TAG, SETTINGS_TAG, SOURCE_TAG, read_record
 from gambid_cli.errors import InputError
 from gambid_cli.formats.table import read_tags
 from gambid_cli.methods.table import METHODS
@@ -20,7 +20,7 @@ def as_config(path: str) -> str:
         cause = "is not a result of gambid denoise" if os.path.exists(path) else "no such file"
         raise InputError(f"{path}: {cause}; give one of its outputs")
     source = record[SOURCE_TAG]
-    flags = record[SETTINGS_TAG] | {name: source[name] for name in ("crop", "bands") if source.get(name)}
+    flags = record[SETTINGS_TAG] | {name: source[name] for name in EXTENT_FLAGS if source.get(name)}
     # In the method's own section, the tuning does not stand in the way of --method.
     method = METHODS.get(flags["method"])
     tuning = {name: flags.pop(name) for name in (method.tuning if method else ()) if name in flags}
@@ -33,7 +33,9 @@ def as_config(path: str) -> str:
     if "dictionary" in tuning and source["format"] != 1:
         comments.append("The dictionary's folder is not recorded; add it below")
     with suppress(KeyError, TypeError):
-        comments.append(f"as one of a stack of {int(source['stack']['dates'])} dates")
+        comments.append(f"as one of {int(source['stack']['dates'])} files that were filtered together")
+    with suppress(KeyError, TypeError):
+        comments.append(f"as the last of {len(source['past'])} files that were filtered together")
     with suppress(KeyError, TypeError, ValueError):
         comments += [f"Found {json.dumps(band)}" for band in json.loads(tags[FOUND_TAG])]
     config = yaml.safe_dump({"version": 1, "denoise": flags}, sort_keys=False)

@@ -109,6 +109,11 @@ class Image(ABC):
         return [[self.layers]]
 
     @property
+    def time_series(self) -> list[Volume]:
+        """As `volumes`, for an image that holds all the dates of a stack."""
+        return self.volumes
+
+    @property
     def pictures(self) -> list[Layer]:
         """The layers without alpha, angles, masks and the repeated channels of a grey picture, unless that is all."""
         return [layer for layer in self.layers if self.hints(layer).is_picture] or self.layers
@@ -129,6 +134,14 @@ class Image(ABC):
         """What keeps the two images' pixels from lying on each other, in words; None if nothing does."""
         shapes = self.shape_of(self.layers[0]), other.shape_of(other.layers[0])
         return None if shapes[0] == shapes[1] else "size ({}x{} against {}x{} pixels)".format(*shapes[0], *shapes[1])
+
+    def corner_in(self, other: "Image") -> tuple[int, int]:
+        """The row and column of the other image, within it or not, on which this one's first pixel lies."""
+        return 0, 0
+
+    def misalignment(self, other: "Image") -> str | None:
+        """As `difference`, but extents may differ by whole pixels where a map says where they lie."""
+        return self.difference(other)
 
     def cache_bytes(self, layers: Iterable[Layer], rows: int) -> int:
         """The memory with which a sweep of tiles `rows` high over these layers decodes each block only once."""

@@ -1,5 +1,6 @@
 """The one rectangle. Nothing here imports NumPy, so that `--help` can use it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 Shape = tuple[int, int]
@@ -20,6 +21,16 @@ class Window(NamedTuple):
     def whole(cls, shape: tuple[int, ...]) -> "Window":
         """All of an array whose last two axes are rows and columns."""
         return cls(0, 0, shape[-2], shape[-1])
+
+    @classmethod
+    def around(cls, windows: Sequence["Window"]) -> "Window":
+        """The smallest that holds them all."""
+        row, col = min(each.row for each in windows), min(each.col for each in windows)
+        return cls(row, col, max(each.bottom for each in windows) - row, max(each.right for each in windows) - col)
+
+    @property
+    def is_empty(self) -> bool:
+        return min(self.shape) <= 0
 
     @property
     def bottom(self) -> int:
@@ -60,7 +71,7 @@ class Window(NamedTuple):
 
     def fits(self, shape: Shape) -> bool:
         """Whether it holds pixels, and all of them lie in an image of this shape."""
-        return min(self.shape) > 0 and self.clipped(Window.whole(shape)) == self
+        return not self.is_empty and self.clipped(Window.whole(shape)) == self
 
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """Where this window lies in an array that holds `outer`."""

@@ -10,7 +10,7 @@ from rasterio.enums import ColorInterp
 
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.fill import is_nodata, placeholders
-from gambid_cli.core.image import Calibration, Hints, Image, Layer
+from gambid_cli.core.image import Calibration, Hints, Image, Layer, Volume
 from gambid_cli.core.units import exceeds_float32
 from gambid_cli.core.window import Window, cover
 from gambid_cli.errors import InputError
@@ -22,6 +22,7 @@ from gambid_cli.formats.profile import Profile, WriterClass
 from gambid_cli.formats.radar.calibration import read_calibration
 from gambid_cli.formats.radar.labels import Labels, auxiliary_kind
 from gambid_cli.formats.radar.names import polarisation_of, without_polarisation
+from gambid_cli.formats.radar.passes import bands_as_dates
 
 
 class ImageFile(Image):
@@ -164,6 +165,17 @@ class ImageFile(Image):
         own = polarisation_of(self.path) if len(self.layers) == 1 else None
         return (own, without_polarisation(self.path)) if own else None
 
+    @property
+    def time_series(self) -> list[Volume]:
+        """Along its own third axis, if it has one. Otherwise the bands are the dates."""
+        volumes = self.volumes
+        if len(volumes) > 1 or len(volumes[0]) > 1 or self.is_colour_picture:
+            return volumes
+        if any(self.hints(layer).twin_of for layer in self.layers):
+            return volumes
+        dates = bands_as_dates({layer: self.band(layer).name or "" for layer in self.pictures})
+        return [*dates, *([[layer]] for layer in set(self.layers) - set(self.pictures))]
+
     def calibration(self, layer: Layer) -> Calibration | None:
         return self._calibration
 
@@ -173,6 +185,12 @@ class ImageFile(Image):
 
     def difference(self, other: Image) -> str | None:
         return self.grid.difference(other.grid) if isinstance(other, ImageFile) else super().difference(other)
+
+    def corner_in(self, other: Image) -> tuple[int, int]:
+        return self.grid.corner_in(other.grid) if isinstance(other, ImageFile) else (0, 0)
+
+    def misalignment(self, other: Image) -> str | None:
+        return self.grid.misalignment(other.grid) if isinstance(other, ImageFile) else self.difference(other)
 
     @cached_property
     def _calibration(self) -> Calibration | None:

@@ -105,6 +105,28 @@ class Grid:
             return "ground control points"
         return None if self.rpcs == other.rpcs else "RPCs"
 
+    def corner_in(self, other: "Grid") -> tuple[int, int]:
+        """The other grid's row and column that are nearest to this one's first. Without map transforms, (0, 0)."""
+        if self.transform is None or other.transform is None or other.transform.is_degenerate:
+            return 0, 0
+        a, b, c, d, e, f = (~other.transform)[:6]
+        x, y = self.to_map(0, 0)
+        return round(d * x + e * y + f), round(a * x + b * y + c)
+
+    def misalignment(self, other: "Grid") -> str | None:
+        """As `difference`, but two maps may differ in their extents by whole pixels."""
+        if self.transform is None or other.transform is None:
+            return self.difference(other)
+        return self.difference(other.cropped(Window(*self.corner_in(other), *self.shape)))
+
+    def overlap(self, other: "Grid") -> float | None:
+        """The share of their joint extent that both cover. None unless they are maps whose pixels lie on each other."""
+        if self.transform is None or self.misalignment(other):
+            return None
+        extents = Window(*self.corner_in(other), *self.shape), Window.whole(other.shape)
+        shared = extents[0].clipped(extents[1])
+        return 0.0 if shared.is_empty else shared.pixels / Window.around(extents).pixels
+
     def _between_gcps(self, row: float, col: float) -> tuple[float, float]:
         # A spline passes through every point, where one affine fit can be hundreds of metres off.
         gcps = sorted(self.gcps, key=lambda p: math.hypot(p.row - row, p.col - col))[:64]

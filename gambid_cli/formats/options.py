@@ -1,11 +1,21 @@
 """What the user may say about reading and writing. Light enough for `--help`."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gambid_cli.core.window import Window
 
 CALIBRATIONS = ("sigma0", "gamma0", "beta0")
 DTYPES = ("uint8", "uint16", "int16", "uint32", "int32", "float32", "float64")
+
+
+class Box(NamedTuple):
+    """In degrees of WGS 84. `east` is above 180 for a box across the antimeridian."""
+
+    west: float
+    south: float
+    east: float
+    north: float
 
 
 @dataclass(frozen=True)
@@ -18,6 +28,8 @@ class ReadOptions:
     """Numbers from 1, or names."""
     crop: Window | None = None
     calibrate: str | None = None
+    bbox: Box | None = None
+    """`open_image` turns it into a crop."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -87,7 +87,13 @@ def output_name(name: str, path: str = "") -> str:
 def open_image(path: str | os.PathLike[str], options: ReadOptions | None = None) -> AbstractContextManager["ImageFile"]:
     """Open a file of any format, or refuse it with an InputError."""
     _check_present(path := os.fspath(path))
-    return reader_of(path).open_file(path, options or ReadOptions())
+    open_file, options = reader_of(path).open_file, options or ReadOptions()
+    if box := options.bbox:
+        from gambid_cli.formats.areas import window_of
+
+        with open_file(path, options := replace(options, bbox=None)) as whole:
+            options = replace(options, crop=window_of(box, whole.grid, path))
+    return open_file(path, options)
 
 
 def read_tags(path: str | os.PathLike[str]) -> dict[str, str]:

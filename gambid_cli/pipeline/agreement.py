@@ -26,13 +26,10 @@ _WAY_OUT = "leave it out, or"
 _ODD_CONTRAST, _ODD_LEVEL, _ABSURD_LEVEL = 1.6, 1.4, 100
 
 
-def inspect_dates(dates: Sequence[Inspector]) -> list[list[LayerPlan]]:
-    """Each date's layers. A date that is unlike most others is refused by name."""
-    images = [date.image for date in dates]
-    check_grids(images)
-    _check_alike(images, _band_difference, "choose the same bands in all with --bands")
-    bands = [_in_one_unit(dates, plans) for plans in zip(*(date.inspect() for date in dates), strict=True)]
-    return [list(layers) for layers in zip(*(_with_differences(images, band) for band in bands), strict=True)]
+def as_dates(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) -> list[LayerPlan]:
+    """One channel's dates in one unit, given each image's inspector. One that is unlike most others is refused."""
+    in_one_unit = _in_one_unit([inspectors[date.image] for date in dates], dates)
+    return _with_differences([inspectors[date.image].image for date in dates], in_one_unit)
 
 
 def _with_differences(images: Sequence[Image], dates: list[LayerPlan]) -> list[LayerPlan]:
@@ -41,11 +38,13 @@ def _with_differences(images: Sequence[Image], dates: list[LayerPlan]) -> list[L
         (at, [one.noise, other.noise])
         for at, (one, other) in enumerate(pairwise(dates))
         if one.noise and other.noise and one.noise.confidence is not None and one.noise.law == other.noise.law
+        if not one.extent.clipped(other.extent).is_empty
     ]
     ratios = []
     for at, noises in pairs[:: math.ceil(len(pairs) / _PAIRS) or 1]:
-        windows = sample_windows(dates[at].shape)
-        samples = [np.stack([dates[each].read(images[each], window) for window in windows]) for each in (at, at + 1)]
+        shared = dates[at].extent.clipped(dates[at + 1].extent)
+        windows = [window.shifted(*shared.origin) for window in sample_windows(shared.shape)]
+        samples = [np.stack([dates[n].read_canvas(images[n], window) for window in windows]) for n in (at, at + 1)]
         if ratio := deviation_ratio(samples, noises, dates[at].working_level):
             ratios.append(ratio)
     if not ratios:
@@ -54,7 +53,11 @@ def _with_differences(images: Sequence[Image], dates: list[LayerPlan]) -> list[L
 
 
 def check_grids(images: Sequence[Image]) -> None:
-    _check_alike(images, lambda one, other: one.difference(other), "resample it to their grid with gdalwarp")
+    _check_alike(images, lambda one, other: one.misalignment(other), "resample it to their grid with gdalwarp")
+
+
+def check_bands(images: Sequence[Image]) -> None:
+    _check_alike(images, _band_difference, "choose the same bands in all with --bands")
 
 
 def in_agreement(inspector: Inspector, slices: Sequence[LayerPlan]) -> Sequence[LayerPlan]:
@@ -128,10 +131,11 @@ def _in_one_unit(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) ->
             level, contrast = np.exp(abs(_traits(alike) - typical))
             is_odd = contrast > _ODD_CONTRAST and (level > _ODD_LEVEL or own not in (unit, UNKNOWN))
             if not is_odd and level < _ABSURD_LEVEL:
-                return alike
+                return replace(alike, canvas=date.canvas)
         found = "not theirs, by its level and noise" if own in (unit, UNKNOWN) else f"{own} ({date.why})"
+        band = f", {date.name}" if len(inspector.image.layers) > 1 and inspectors[0] is inspectors[-1] else ""
         raise InputError(
-            f"{inspector.image.name}: other dates are in {unit}, and its unit is {found}; "
+            f"{inspector.image.name}{band}: other dates are in {unit}, and its unit is {found}; "
             f"{_WAY_OUT} convert it, or pass --unit if they are alike"
         )
 

@@ -35,11 +35,11 @@ def denoise(plan: Plan, images: Sequence[Image], resources: Resources, store: St
 
     def work(task: tuple[Group, GroupFilter, Window]) -> list[tuple[LayerPlan, Balance]]:
         group, prepared, tile = task
-        padded = read_mirrored(partial(_read, images, group), tile.grown(prepared.halo), group.dates[0][0].shape)
+        padded = read_mirrored(partial(_read, images, group), tile.grown(prepared.halo), group.shape)
         results = list(zip(group.wanted, prepared.run(padded, tile), strict=True))
         for layer, filtered in results:
             _check(plan, images[layer.image], layer, filtered.balance)
-            store(layer, tile, filtered)
+            _store_own_part(store, layer, tile, filtered)
         return [(layer, filtered.balance) for layer, filtered in results]
 
     for sweep in _sweeps(plan.groups):
@@ -53,13 +53,21 @@ def denoise(plan: Plan, images: Sequence[Image], resources: Resources, store: St
     return balances
 
 
+def _store_own_part(store: Store, layer: LayerPlan, tile: Window, filtered: Filtered) -> None:
+    if layer.canvas is None:
+        store(layer, tile, filtered)
+    elif not (part := tile.clipped(layer.extent)).is_empty:
+        before, after = (np.ascontiguousarray(pixels[part.within(tile)]) for pixels in filtered[:2])
+        store(layer, part.shifted(*layer.canvas.origin), Filtered(before, after, filtered.balance))
+
+
 def _read(images: Sequence[Image], group: Group, window: Window) -> Pixels:
     layers = group.layers
     if len(layers) == 1:
-        return layers[0].read(images[layers[0].image], window)[None]
+        return layers[0].read_canvas(images[layers[0].image], window)[None]
     pixels = np.empty((len(layers), *window.shape), np.float32)
     for layer, out in zip(layers, pixels, strict=True):
-        out[...] = layer.read(images[layer.image], window)
+        out[...] = layer.read_canvas(images[layer.image], window)
     if group.kind == "matrix":  # Each element has a hole wherever any has one.
         pixels[:, np.isnan(pixels).any(axis=0)] = np.nan
     return pixels
@@ -76,8 +84,7 @@ def _sweeps(groups: Sequence[Group]) -> Iterator[list[Group]]:
     """Groups of one shape that share a sweep over the tiles: the bands of a page, or several small pages."""
 
     def key(group: Group) -> tuple[Shape, int | None]:
-        first = group.dates[0][0]
-        return first.shape, first.layer.page if math.prod(first.shape) > _SMALL_PAGE else None
+        return group.shape, group.dates[0][0].layer.page if math.prod(group.shape) > _SMALL_PAGE else None
 
     for _, alike in groupby(groups, key):
         run = list(alike)
@@ -91,7 +98,7 @@ def _tiling(
     for layer in (layer for group in groups for layer in group.layers):
         read[layer.image].add(layer.layer)
     return resources.tiling(
-        groups[0].dates[0][0].shape,
+        groups[0].shape,
         max(each.halo for each in filters),
         max(each.method.bytes_per_pixel + _BYTES_PER_EXTRA_LAYER * (len(each.noises) - 1) for each in filters),
         lambda rows: sum(images[number].cache_bytes(layers, rows) for number, layers in read.items()),

@@ -104,9 +104,8 @@ def _band(layer: LayerPlan, images: Sequence[Image], uses_sample: bool) -> Band:
     if sample is None:
         image = images[layer.image]
         sample = np.stack([layer.read(image, window) for window in read_sample(image, layer.layer)[0]])
-    return Band(
-        layer.noise.working_variance, layer.noise.to_working(sample), layer.working_level, layer.shape, layer.darkest
-    )
+    working = layer.noise.to_working(sample)
+    return Band(layer.noise.working_variance, working, layer.working_level, layer.canvas_shape, layer.darkest)
 
 
 def _accounted(before: Pixels, after: Pixels, total: float, holes: np.ndarray | None) -> Filtered:

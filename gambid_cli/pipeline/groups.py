@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from gambid_cli.core.window import Shape
 from gambid_cli.methods.table import METHODS
 from gambid_cli.pipeline.agreement import under_one_law
 from gambid_cli.pipeline.layer_plan import LayerPlan
-from gambid_cli.pipeline.settings import Settings
+from gambid_cli.pipeline.settings import STACK_NEIGHBOURS, Settings
 
 MOST_CHANNELS = 16
-STACK_NEIGHBOURS, VOLUME_NEIGHBOURS = 24, 4
+VOLUME_NEIGHBOURS = 4
 _DATES_AT_ONCE, _SLICES_AT_ONCE = 32, 16
 
 Series = Sequence[Sequence[LayerPlan]]
@@ -25,6 +26,10 @@ class Group:
     dates: Series
     neighbours: Mapping[int, Sequence[int]] = field(default_factory=lambda: {0: ()})
     """Each date that is to be filtered, with those that it may borrow from."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.dates[0][0].canvas_shape
 
     @property
     def layers(self) -> list[LayerPlan]:
@@ -46,6 +51,8 @@ class Group:
 def groups_of(series: Series, joint: bool, wanted: Collection[int], settings: Settings) -> Iterator[Group]:
     """Split a series by channel. Only the layers of the `wanted` images are to be filtered.
 
+    With `past`, that is only the last date.
+
     A date that lacks one of the joint channels has each of the others filtered by itself.
     """
     present = [{number for number, layer in enumerate(date) if not layer.copied} for date in series]
@@ -59,6 +66,7 @@ def groups_of(series: Series, joint: bool, wanted: Collection[int], settings: Se
                 index
                 for index, at in enumerate(members)
                 if (numbers is together or not present[at].issuperset(together))
+                and (settings.past is None or at == len(series) - 1)
                 and any(series[at][number].image in wanted for number in numbers)
             ]
             if to_filter:

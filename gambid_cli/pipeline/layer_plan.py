@@ -7,6 +7,7 @@ import numpy as np
 
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.fill import FILL_REACH, Fill, find_fill, may_hold_fill
+from gambid_cli.core.halo import read_with_nan
 from gambid_cli.core.image import Calibration, Image, Layer
 from gambid_cli.core.unit_names import UNKNOWN
 from gambid_cli.core.units import convert, to_linear
@@ -28,6 +29,8 @@ class LayerPlan:
     name: str = ""
     image: int = 0
     """Which of a job's images it belongs to. Only a stack has several."""
+    canvas: Window | None = None
+    """For dates whose extents differ: the area in which they are filtered together, in its own rows and columns."""
     unit: str = UNKNOWN
     """Of the image: one of UNITS, "complex" or UNKNOWN."""
     why: str = ""
@@ -78,6 +81,15 @@ class LayerPlan:
         return self.image, self.layer
 
     @property
+    def canvas_shape(self) -> Shape:
+        return self.canvas.shape if self.canvas else self.shape
+
+    @property
+    def extent(self) -> Window:
+        """Where it lies on its canvas."""
+        return Window(-self.canvas.row, -self.canvas.col, *self.shape) if self.canvas else Window.whole(self.shape)
+
+    @property
     def has_fill(self) -> bool:
         """Whether solid zeros, or a value that the sample showed, are fill."""
         return self.fill is not None and (self.fill.has_zeros or bool(self.fill.values))
@@ -120,6 +132,14 @@ class LayerPlan:
         if self.scale != 1:
             pixels *= np.float32(self.scale)
         return to_linear(pixels, self.unit, self.linear, self.calibration.at(window) if self.calibration else None)
+
+    def read_canvas(self, image: Image, window: Window) -> Pixels:
+        """As `read`, for a window of the canvas. Beyond the layer's own extent there is NaN."""
+        if self.canvas is None:
+            return self.read(image, window)
+        if window.clipped(self.extent).is_empty:
+            return np.full(window.shape, np.nan, np.float32)
+        return read_with_nan(partial(self.read, image), window.shifted(*self.canvas.origin), self.shape)
 
     def to_output(self, pixels: Pixels) -> Pixels:
         """Convert linear values to `out_unit`, in place."""

@@ -8,11 +8,12 @@ from gambid_cli.core.image import Image
 from gambid_cli.core.unit_names import UNKNOWN
 from gambid_cli.errors import InputError
 from gambid_cli.methods.table import METHODS
-from gambid_cli.pipeline.agreement import check_grids, in_agreement, inspect_dates
+from gambid_cli.pipeline.agreement import in_agreement
 from gambid_cli.pipeline.groups import Group, Series, groups_of
 from gambid_cli.pipeline.inspection import Inspector
 from gambid_cli.pipeline.layer_plan import LayerPlan
 from gambid_cli.pipeline.settings import Settings
+from gambid_cli.pipeline.stacks import as_channels, stacks_of
 
 _KEPT_SAMPLES = 16
 """An image of more layers has each sample read again when it is needed, so that memory does not grow with them."""
@@ -31,7 +32,7 @@ class Plan:
 
 
 def make_plan(images: Sequence[Image], settings: Settings, wanted: Collection[int] | None = None) -> Plan:
-    """For one image, or for one a date of a stack. Dates that are not `wanted` only serve as neighbours."""
+    """For one image, or for those of a stack's dates or of joint channels. Those that are not `wanted` only lend."""
     image, method = images[0], METHODS[settings.method]
     keeps_samples = method.uses_sample and len(image.layers) <= _KEPT_SAMPLES
     inspectors = [
@@ -39,12 +40,16 @@ def make_plan(images: Sequence[Image], settings: Settings, wanted: Collection[in
         for number, each in enumerate(images)
     ]
     joint = settings.joint or (settings.joint is None and image.is_colour_picture and "joint" in method.together)
+    wanted = range(len(images)) if wanted is None else wanted
     every_series: list[Series]
     if image.is_matrix:
         every_series = [[inspectors[0].inspect()]]
         _check_matrix(image, settings)
     else:
-        every_series = _stacks(inspectors, joint) if settings.stack else list(_volumes(inspectors[0], settings, joint))
+        if settings.stack:
+            every_series = list(stacks_of(inspectors, settings, joint, wanted))
+        else:
+            every_series = [as_channels(inspectors)] if images[1:] else list(_volumes(inspectors[0], settings, joint))
         _check_axes(image, every_series, settings)
     every_series = [[_for_output(images, date, settings.out_unit) for date in series] for series in every_series]
     if settings.joint is None and any(layer.overlay for layer in every_series[0][0]):
@@ -55,9 +60,9 @@ def make_plan(images: Sequence[Image], settings: Settings, wanted: Collection[in
     if image.is_matrix:
         groups = [Group("matrix", series) for series in every_series if not series[0][0].copied]
     else:
-        wanted = range(len(images)) if wanted is None else wanted
         groups = [group for series in every_series for group in groups_of(series, joint, wanted, settings)]
-    found = {layer.key: layer for series in every_series for date in series for layer in date}
+    start = -1 if settings.past else 0
+    found = {layer.key: layer for series in every_series for date in series[start:] for layer in date}
     found |= {layer.key: replace(layer, notes=layer.notes + group.notes) for group in groups for layer in group.wanted}
     layers = [[found[number, layer] for layer in each.layers] for number, each in enumerate(images)]
     return Plan(settings.method, method.revision, settings.tuning, layers, groups)
@@ -71,28 +76,6 @@ def _for_output(images: Sequence[Image], layers: Sequence[LayerPlan], unit: str 
             name = images[layer.image].name
             raise InputError(f"{name}: --out-unit needs the input's unit, which it does not show; pass --unit")
     return [replace(layer, asked_unit=unit) for layer in layers]
-
-
-def _stacks(inspectors: Sequence[Inspector], joint: bool) -> list[Series]:
-    """Files that are named for different polarisations are different channels, not dates of each other."""
-    images = [each.image for each in inspectors]
-    polarisations = [image.polarisation or (None, image.name) for image in images]
-    named: dict[str | None, list[Inspector]] = {}
-    for inspector, (polarisation, _) in zip(inspectors, polarisations, strict=True):
-        named.setdefault(polarisation, []).append(inspector)
-    stacks: list[Series] = [inspect_dates(dates) for dates in named.values()]
-    if not joint or len(stacks) == 1:
-        return stacks
-    check_grids(images)
-    dates: dict[str, list[LayerPlan | None]] = {}
-    for number, stack in enumerate(stacks):
-        for layer, *_ in stack:
-            dates.setdefault(polarisations[layer.image][1], [None] * len(stacks))[number] = layer
-    for channels in dates.values():
-        if None in channels:
-            name = next(images[layer.image].name for layer in channels if layer)
-            raise InputError(f"{name}: --joint finds no file of that name for another polarisation; leave it out")
-    return [[[layer for layer in channels if layer] for channels in dates.values()]]
 
 
 def _volumes(inspector: Inspector, settings: Settings, joint: bool) -> Iterator[Series]:
@@ -109,17 +92,17 @@ def _check_axes(image: Image, every_series: Sequence[Series], settings: Settings
     """Refuse a flag that finds nothing to filter together."""
     longest = max(map(len, every_series))
     channels = max(sum(layer.is_signal for layer in date) for series in every_series for date in series)
-    if settings.stack and longest == 1:
-        several = len(image.layers) > 1
-        way_out = "if its bands or pages are the dates, use --volume" if several else "give the other dates, or drop it"
-        raise InputError(f"{image.name}: is the only date, and --stack takes a file for each; {way_out}")
+    if settings.stack and longest == 1 and not settings.past:
+        raise InputError(
+            f"{image.name}: is the only date of its place, track and polarisation; give the others, or drop --stack"
+        )
     if settings.volume and longest == 1:
         cause = "with --joint, its bands are channels" if settings.joint else "it has one slice"
         raise InputError(f"{image.name}: --volume would do nothing, since {cause}; drop the flag")
     if settings.joint and channels < 2:
         raise InputError(
-            f"{image.name}: --joint would do nothing, since it has one channel; drop the flag, or join "
-            "separate files first: gdalbuildvrt -separate both.vrt VV.tif VH.tif"
+            f"{image.name}: --joint would do nothing, since it has one channel; drop the flag, or give "
+            "with it the file whose name differs only in the polarisation, as X_VH.tif does from X_VV.tif"
         )
 
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 from gambid_cli.errors import UsageError
 from gambid_cli.methods.table import DEFAULT_METHOD, METHODS
 from gambid_cli.noise.options import NoiseOptions
+
+STACK_NEIGHBOURS = 24
+"""The most dates that a date borrows from."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,10 @@ class Settings:
     hot_pixels: bool = False
     saved: frozenset[str] = frozenset()
     """The tuning flags that came from a config. A saved one spells out even those that its input has no use for."""
+    past: int | None = None
+    """A date of a stack borrows only from this many before it. None lets it borrow from both sides."""
+    images_are_dates: bool = False
+    """Whether even a lone image is one date of a stack. Otherwise it holds the dates, as bands or along an axis."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -31,6 +39,10 @@ class Settings:
         METHODS[self.method].check(self.method, self.tuning)
         if self.stack and self.volume:
             raise UsageError("--stack and --volume each give the third axis; keep one")
+        if self.past is not None and not self.stack:
+            raise UsageError("--past says which dates of a stack lend to a date; add --stack, or drop it")
+        if self.past is not None and not (isinstance(self.past, Integral) and 1 <= self.past <= STACK_NEIGHBOURS):
+            raise UsageError(f"--past must be a whole number from 1 to {STACK_NEIGHBOURS}, not {self.past!r}")
         for flag, kind in ("joint", "joint"), ("stack", "dates"), ("volume", "dates"):
             if getattr(self, flag) and kind not in METHODS[self.method].together:
                 able = " or ".join(name for name, method in METHODS.items() if kind in method.together)

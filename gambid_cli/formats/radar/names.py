@@ -9,6 +9,7 @@ import re
 from gambid_cli.formats.radar import snap
 from gambid_cli.formats.radar.complex_parts import POLARISATION
 from gambid_cli.formats.table import PICTURES
+from gambid_cli.urls import unsigned
 
 HYP3 = re.compile(r"_RTC\d\d_[A-Z]_[gs]([pad])[uw]([nf])[ec][dm]_[0-9A-F]{4}", re.IGNORECASE)
 _HYP3_INSAR = re.compile(r"_INT\d\d_([A-Z]_\w{3}_)?[0-9A-F]{4}", re.IGNORECASE)
@@ -33,13 +34,17 @@ _BROWSE = re.compile(r"^BRS-|^QL_|(?<![a-z])(browse(image)?|quick[-_]?look|qlk|t
 
 def polarisation_of(path: str) -> str | None:
     """VV, VH, HH or HV, if the file's name holds just one of them."""
-    found = {word.upper() for word in POLARISATION.findall(stem_of(path))}
+    return polarisation_in(stem_of(path))
+
+
+def polarisation_in(text: str) -> str | None:
+    found = {word.upper() for word in POLARISATION.findall(text)}
     return found.pop() if len(found) == 1 else None
 
 
 def without_polarisation(path: str) -> str:
     """What the files of one date's polarisations have in common."""
-    return re.sub(r"-00\d(?=\.tiff$)", "", POLARISATION.sub("", path))  # Sentinel-1 also numbers them.
+    return re.sub(r"-0\d\d(?=(-cog)?\.tiff$)", "", POLARISATION.sub("", unsigned(path)))  # Sentinel-1 numbers them too.
 
 
 def auxiliary_band(name: str | None, unit: str | None = None) -> str | None:
