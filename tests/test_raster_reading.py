@@ -261,3 +261,14 @@ def test_grids_say_how_they_differ(other, word):
     grid = Grid((8, 8), **UTM)
     assert grid.difference(other).startswith(word)
     assert grid.difference(Grid((8, 8), UTM["crs"], Affine(10, 0, 500000.000001, 0, -10, 4000000))) is None
+
+
+@pytest.mark.parametrize("interleave", ["pixel", "band"])
+def test_many_bands_are_read_in_any_order_with_their_mask(tmp_path, monkeypatch, interleave):
+    monkeypatch.setattr("gambid_cli.formats.gdal.slabs._SLAB_BYTES", 40 * 6 * 7 * 4)
+    pixels, mask = speckled((300, 8, 8)), np.eye(8) == 0
+    options = ReadOptions(bands=tuple(range(300, 100, -1)), crop=Window(2, 1, 6, 7))
+    with open_image(save(tmp_path / "a.tif", pixels, mask=mask, interleave=interleave), options) as source:
+        for layer in (source.layers[at] for at in (0, 199, 39, 40, 0)):
+            expected = np.where(mask, pixels[layer.band - 1], np.nan)[3:7, 3:6]
+            assert_array_equal(source.read(layer, Window(1, 2, 4, 3)), expected)

@@ -12,6 +12,7 @@ from gambid_cli.core.image import Layer
 from gambid_cli.core.window import Window
 from gambid_cli.formats.file import ImageFile
 from gambid_cli.formats.gdal.session import Dataset, explained, extent, gdal_session
+from gambid_cli.formats.gdal.slabs import Slabs
 from gambid_cli.formats.grid import Grid
 from gambid_cli.formats.header import Header
 from gambid_cli.formats.options import ReadOptions
@@ -34,6 +35,8 @@ class GdalFile(ImageFile):
             if name and name not in _LAYOUT_DOMAINS and ":" not in name
         }
         self.is_colour_picture = dataset.driver in ("PNG", "JPEG") and headers[0].bands[0].colour == ColorInterp.red
+        bands = [layer.band for layer in self.layers] if len(headers) == 1 else []
+        self._slabs = Slabs.if_useful(dataset, bands, self.in_file(self.layers[0]))
 
     def cache_bytes(self, layers: Iterable[Layer], rows: int) -> int:
         header = self.headers[0]
@@ -55,7 +58,9 @@ class GdalFile(ImageFile):
     def _read_numbers(self, layer: Layer, window: Window) -> np.ndarray:
         band = self.band(layer)
         with self._reading():
-            raw = self._dataset(layer.page).read(layer.band, window=extent(window))
+            raw = self._slabs.read(layer.band, window) if self._slabs else None
+            if raw is None:
+                raw = self._dataset(layer.page).read(layer.band, window=extent(window))
             if band.other_part:
                 raw = raw.astype(band.dtype)
                 raw.imag = (self._other_part or self._first).read(band.other_part, window=extent(window))

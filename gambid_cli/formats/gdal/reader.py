@@ -11,7 +11,7 @@ from gambid_cli.formats.foreign import why_unreadable
 from gambid_cli.formats.gdal.band_roles import with_other_file, with_roles
 from gambid_cli.formats.gdal.file import GdalFile
 from gambid_cli.formats.gdal.header import read_header
-from gambid_cli.formats.gdal.session import Dataset, explained, gdal_session
+from gambid_cli.formats.gdal.session import Dataset, explained, gdal_session, open_to_read
 from gambid_cli.formats.gdal.truncation import check_whole
 from gambid_cli.formats.options import ReadOptions
 from gambid_cli.formats.radar.complex_parts import other_part_file
@@ -54,7 +54,7 @@ def open_dataset(path: str, view: str | None = None) -> Dataset:
         raise InputError(f"{path}: {fault}")
     try:
         with explained(path, *UNREADABLE):
-            return rasterio.open(view or _gdal_name(path))
+            return open_to_read(view or _gdal_name(path))
     except InputError as error:
         if fault := why_unreadable(path):
             raise InputError(f"{path}: {fault}") from error

@@ -7,13 +7,15 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from functools import cache
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import rasterio
 from rasterio._err import CPLE_BaseError
 from rasterio.env import get_gdal_config, getenv, hasenv, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
 
 from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError
@@ -156,6 +158,23 @@ def complaints() -> Iterator[list[str]]:
         yield messages
     finally:
         logger.removeHandler(collector)
+
+
+class _Reader(DatasetReader):
+    """For each read, rasterio goes through the mask flags of every band, so that n bands would take n^2 steps.
+
+    It needs them only for masked arrays, which are never asked for here. This class lists the first band's alone.
+    """
+
+    @cached_property
+    def mask_flag_enums(self) -> Any:
+        return super().mask_flag_enums[:1]
+
+
+def open_to_read(name: str | Path, **options: str) -> Dataset:
+    dataset = rasterio.open(name, **options)
+    dataset.__class__ = _Reader
+    return dataset
 
 
 def extent(window: Window) -> tuple[tuple[int, int], tuple[int, int]]:

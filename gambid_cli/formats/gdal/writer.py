@@ -15,7 +15,7 @@ from rasterio.enums import ColorInterp
 from gambid_cli.core.window import Window, cover
 from gambid_cli.errors import InputError, UsageError
 from gambid_cli.formats.encoding import checksum
-from gambid_cli.formats.gdal.session import Dataset, complaints, explained, extent
+from gambid_cli.formats.gdal.session import Dataset, complaints, explained, extent, open_to_read
 from gambid_cli.formats.gdal.tiff_layout import cog_options, tiff_options
 from gambid_cli.formats.grid import Grid
 from gambid_cli.formats.header import BandHeader
@@ -141,7 +141,7 @@ class GdalWriter:
             total = holes = 0
             # Parsing a CRS is slow, and a TIFF keeps it with the tags; only a PNG's sidecar can be lost alone.
             shortcut = {} if profile.is_png else {"GEOREF_SOURCES": "NONE"}
-            with profile.writing(), rasterio.open(self._path, **shortcut) as dataset:
+            with profile.writing(), open_to_read(self._path, **shortcut) as dataset:
                 misplaced = profile.is_png and profile.grid.is_georeferenced and not Grid.of(dataset).is_georeferenced
                 if misplaced or (_keeps_tags(profile) and dataset.get_tag_item(VERSION_TAG) is None):
                     raise profile.incomplete()
