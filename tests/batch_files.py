@@ -39,3 +39,10 @@ def wait_until(condition, seconds=300):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.002)
+
+
+def one_line(result):
+    """The error of a run that failed."""
+    assert result.exit_code
+    (line,) = [line for line in result.stderr.splitlines() if "; " in line]
+    return line

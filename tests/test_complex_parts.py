@@ -69,7 +69,9 @@ def test_nodata_in_either_part_is_nodata(denoised, tmp_path):
 @pytest.mark.parametrize("zipped", [False, True])
 def test_a_snap_products_pair_of_files_has_one_output(gambid, expected, tmp_path, zipped):
     product = snap_product(tmp_path / "in" / "x.dim", {"i_VV": (PARTS[0], "real"), "q_VV": (PARTS[1], "imaginary")})
-    product = shutil.make_archive(tmp_path / "x.data", "zip", product.parent) if zipped else product
+    product = (
+        shutil.make_archive(tmp_path / "x.data", "zip", product.parent) if zipped else product.with_suffix(".data")
+    )
     assert gambid("denoise", product, "-o", f"{tmp_path}/out/", *QUICK).exit_code == 0
     assert everything_in(tmp_path / "out") == ["x.data", "x.data/Intensity_VV.tif"]
     assert_array_equal(load(tmp_path / "out/x.data/Intensity_VV.tif"), expected)

@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pytest
 import rasterio
@@ -12,15 +13,17 @@ import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gambid_cli import denoise
-from tests.batch_files import everything_in
+from tests.batch_files import everything_in, one_line
 from tests.cube_files import FLAGS, GIVEN, cube, load_cube, save_cube, without_record
 from tests.raster_files import speckled
 
 KINDS = {
     "zarr 3": ("zarr", {"zarr_format": 3, "encoding": {"vv": {"chunks": (2, 33, 50)}}}),
     "zarr 2": ("zarr", {"zarr_format": 2}),
+    "netcdf 4": ("nc", {"encoding": {"vv": {"chunksizes": (2, 33, 50), "zlib": True}}}),
+    "classic": ("nc", {"format": "NETCDF3_64BIT", "unlimited_dims": ["time"]}),
 }
-SUFFIXES = ["zarr"]
+SUFFIXES = ["zarr", "nc"]
 
 
 @pytest.fixture(autouse=True)
@@ -30,12 +33,6 @@ def in_its_own_folder(tmp_path, monkeypatch):
 
 def expected(data):
     return data.assign({name: data[name].copy(data=denoise(data[name].values, **GIVEN)) for name in ("vv", "vh")})
-
-
-def one_line(result):
-    assert result.exit_code
-    (line,) = [line for line in result.stderr.splitlines() if "; " in line]
-    return line
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -65,7 +62,7 @@ def test_a_crop_cuts_every_variable(gambid, kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_packed_decibels_in_any_order_of_axes(gambid, kind):
     suffix, options = KINDS[kind]
-    data = (10 * np.log10(cube()[["vv"]])).transpose("x", "time", "y")
+    data = (10 * np.log10(cube()[["vv"]])).transpose(*("time x y" if kind == "classic" else "x time y").split())
     data.vv.attrs = {"units": "dB"}
     packing = {"vv": {"dtype": "int16", "scale_factor": 0.01, "_FillValue": -32000}}
     source = save_cube(data, f"a.{suffix}", **options | {"encoding": packing})
@@ -111,7 +108,7 @@ def test_reruns_skip_redo_and_spare_an_edited_output(gambid, suffix):
     )
     assert "has been edited" in one_line(gambid(*run, "--window=5"))
     assert gambid(*run, "--overwrite").exit_code == 0
-    assert_array_equal(load_cube(output).rain, cube().rain)
+    assert_array_equal(load_cube(output).rain, load_cube(source).rain)
     assert sorted(os.listdir()) == [source, output]
 
 
@@ -150,9 +147,36 @@ def test_a_truncated_store_gets_one_line_and_no_output(gambid, file):
     assert os.listdir() == ["a.zarr"]
 
 
-def test_a_missing_extra_is_named(gambid, monkeypatch):
-    save_cube(cube(), "a.zarr")
-    monkeypatch.setitem(sys.modules, "zarr", None)
-    monkeypatch.delitem(sys.modules, "gambid_cli.formats.cubes.zarr_store", raising=False)
-    assert "pip install 'gambid[xarray]'" in one_line(gambid("denoise", "a.zarr", "-o", "b.zarr", *FLAGS))
-    assert os.listdir() == ["a.zarr"]
+@pytest.mark.parametrize("kind", ["netcdf 4", "classic"])
+@pytest.mark.parametrize("lost", [40, 100_000])
+def test_a_truncated_netcdf_gets_one_line_and_no_output(gambid, kind, lost):
+    save_cube(cube(), "a.nc", **KINDS[kind][1])
+    os.truncate("a.nc", os.path.getsize("a.nc") - lost)
+    assert "a.nc: is truncated" in one_line(gambid("denoise", "a.nc", "-o", "b.nc", *FLAGS))
+    assert os.listdir() == ["a.nc"]
+
+
+def test_groups_and_types_of_its_own_come_through(gambid):
+    slc = (np.sqrt(speckled()) * np.exp(1j * speckled(seed=1))).astype(np.complex64)
+    with netCDF4.Dataset("a.nc", "w", auto_complex=True) as file:
+        group = file.createGroup("burst/one")
+        group.swath = "IW2"
+        dims = [file.createDimension(*pair).name for pair in zip("yx", slc.shape, strict=True)]
+        group.createVariable("VV", slc.dtype, dims)[:] = slc
+        kind = group.createEnumType("u1", "classes", {"land": 0, "sea": 1})
+        group.createVariable("cover", kind, dims)[:] = slc.real > 0
+    assert gambid("denoise", "a.nc", "-o", "b.nc", *FLAGS).exit_code == 0
+    with netCDF4.Dataset("b.nc") as file:
+        group = file["burst/one"]
+        assert group.swath == "IW2" and group["cover"].datatype.enum_dict == {"land": 0, "sea": 1}
+        assert_array_equal(group["cover"][:], slc.real > 0)
+        assert_array_equal(group["VV"][:], denoise(slc, **GIVEN))
+
+
+@pytest.mark.parametrize(("suffix", "library", "module"), [("zarr", "zarr", "zarr_store"), ("nc", "netCDF4", "netcdf")])
+def test_a_missing_extra_is_named(gambid, monkeypatch, suffix, library, module):
+    source = save_cube(cube(), f"a.{suffix}")
+    monkeypatch.setitem(sys.modules, library, None)
+    monkeypatch.delitem(sys.modules, f"gambid_cli.formats.cubes.{module}", raising=False)
+    assert "pip install 'gambid[xarray]'" in one_line(gambid("denoise", source, "-o", f"b.{suffix}", *FLAGS))
+    assert os.listdir() == [source]

@@ -85,26 +85,16 @@ def hinted(gambid, path):
     return shlex.split(result.stderr.rpartition("such as ")[2])[0]
 
 
-@pytest.mark.parametrize("suffix", [".h5", ".nc"])
-def test_the_hint_for_a_container_names_a_georeferenced_image(gambid, tmp_path, suffix):
+def test_the_hint_for_a_container_names_a_georeferenced_image(gambid, tmp_path):
     with rasterio.open(save(tmp_path / "two.tif", speckled((2, 96, 128)), **UTM), "r+") as bands:
         for number, name in enumerate(["coh_", "VV"], 1):
             bands.update_tags(number, NETCDF_VARNAME=name)
     rasterio.shutil.copy("two.tif", "a.nc", driver="netCDF", FORMAT="NC4")
     (tmp_path / "my product").mkdir()
-    shutil.move("a.nc", f"my product/a{suffix}")
+    shutil.move("a.nc", "my product/a.h5")
     assert gambid("denoise", hinted(gambid, "my product"), "-o", "out/", *QUICK).exit_code == 0
     with rasterio.open(next(tmp_path.glob("out/a_VV*.tif"))) as result:
         assert (result.crs, result.transform) == (UTM["crs"], UTM["transform"])
-
-
-@pytest.mark.parametrize(
-    ("pattern", "driver", "end"),
-    [("OPERA*.h5", "NETCDF", "/data/VV"), ("*gcov.h5", "NETCDF", "/HHHH"), ("calib_RSLC*.h5", "HDF5", "yA/HH")],
-)
-def test_the_hint_for_real_products(gambid, real_data, pattern, driver, end):
-    name = hinted(gambid, next((real_data / "products").glob(pattern)))
-    assert name.startswith(driver) and name.endswith(end)
 
 
 @pytest.mark.parametrize(("place", "flags"), [({}, ()), (UTM, ()), (UTM, ("--cog",)), ({}, ("--dtype", "uint16"))])

@@ -25,7 +25,7 @@ def test_only_the_backscatter_of_a_snap_product_is_filtered(gambid, tmp_path):
     }
     product = snap_product(tmp_path / "x.dim", bands)
     save(tmp_path / "x.data/tie_point_grids/incident_angle.img", speckled((10, 21)), driver="ENVI")
-    assert gambid("denoise", product, "-o", f"{tmp_path}/out/", *QUICK).exit_code == 0
+    assert gambid("denoise", product.with_suffix(".data"), "-o", f"{tmp_path}/out/", *QUICK).exit_code == 0
     assert everything_in(tmp_path / "out") == ["x.data", "x.data/Sigma0_VV.tif"]
     for name in ("renamed", "displacement_VV", "tie_point_grids/incident_angle"):
         assert inspected(tmp_path / f"x.data/{name}.img")[0].copied

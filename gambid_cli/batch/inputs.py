@@ -14,9 +14,10 @@ from gambid_cli.batch.extras import find_extras
 from gambid_cli.errors import UsageError
 from gambid_cli.formats.archives import split_archive
 from gambid_cli.formats.foreign import SIDE_FORMATS, foreign_by_content, foreign_by_name
-from gambid_cli.formats.matrix.names import RECORD, element_files, elements_in
+from gambid_cli.formats.matrix.names import RECORD, description_of, element_files, elements_in
+from gambid_cli.formats.radar import snap
 from gambid_cli.formats.radar.complex_parts import other_part_file, part_in_file
-from gambid_cli.formats.radar.names import is_browse_picture
+from gambid_cli.formats.radar.names import is_browse_picture, is_hdf5_product
 from gambid_cli.formats.stores import files_in
 from gambid_cli.formats.table import BARE_PIXELS, has_image_suffix, is_store, names_a_store, output_name, read_tags
 from gambid_cli.urls import public_name
@@ -53,13 +54,13 @@ def find_inputs(names: Iterable[str], output: str | None = None, stdin: TextIO |
 def pair_outputs(inputs: Sequence[Input], output: str) -> list[tuple[Input, Path]]:
     """Give each input its output, or refuse names that collide with each other or with an input."""
     wanted = [item for item in inputs if not item.left_out]
-    is_one_matrix = len(wanted) == 1 and os.path.isdir(wanted[0].path)
-    if is_one_matrix and output.endswith(".dim"):  # SNAP's name for a product, whose pixels lie in NAME.data.
-        if not wanted[0].path.endswith(".data"):
+    is_one_product = len(wanted) == 1 and (os.path.isdir(wanted[0].path) or snap.is_product(wanted[0].path))
+    if is_one_product and output.endswith(".dim"):  # SNAP's name for a product, whose pixels lie in NAME.data.
+        if not wanted[0].path.lower().endswith((".data", ".dim")):
             raise UsageError(f"{output}: only a SNAP product can be written as one; name a folder or a .tif")
         pairs = [(item, Path(output).with_suffix(".data")) for item in inputs]
-    # A matrix folder that an earlier run made is the output itself, not a folder of outputs.
-    elif is_folder(output) and not (is_one_matrix and Path(output, RECORD).is_file()):
+    # A product's folder that an earlier run made is the output itself, not a folder of outputs.
+    elif is_folder(output) and not (is_one_product and Path(output, RECORD).is_file()):
         pairs = [(item, Path(output, item.name)) for item in inputs]
     elif len(wanted) > 1:
         raise UsageError(f"{len(wanted)} inputs need a folder; end the output with a slash: -o {output}/")
@@ -150,7 +151,7 @@ def _expand(name: str, avoided: str | None) -> Iterator[Input]:
             real = os.path.realpath(match)
             is_output = real == avoided or (not asked and PurePath(real).is_relative_to(avoided or ""))
             if not is_output and _glob_means(name, match):
-                yield from _existing(match, avoided)
+                yield from _existing(_snap_product_of(match) or match, avoided)
             elif not is_output:
                 yield from _passed_over(match, PurePath())
 
@@ -165,8 +166,8 @@ def _glob_means(pattern: str, match: str) -> bool:
 def _existing(path: str, avoided: str | None) -> list[Input]:
     if os.path.basename(path).lower() == "manifest.safe":
         path = os.path.dirname(path) or "."
-    elif path.lower().endswith(".dim") and os.path.isdir(path[:-4] + ".data"):
-        path = path[:-4] + ".data"
+    elif snap.is_product(path) and elements_in(snap.folder_of(path)):
+        path = snap.folder_of(path)
     if is_store(path) or names_a_store(path):
         return [_file(os.path.abspath(path) if path.rstrip("/") in (".", "..") else path.rstrip("/"), PurePath())]
     if os.path.isdir(path):
@@ -194,6 +195,9 @@ def _in_folder(folder: str, below: PurePath, avoided: str | None, above: tuple[s
     if element_files(names):
         yield Input(folder.rstrip("/"), below)
         return
+    if above and (product := _snap_product_of(folder)):
+        yield _file(product, below.parent)
+        return
     for name in names:
         path = os.path.join(folder, name)
         if os.path.isdir(path):
@@ -204,6 +208,10 @@ def _in_folder(folder: str, below: PurePath, avoided: str | None, above: tuple[s
             yield from _passed_over(path, below)
         elif os.path.realpath(path) != avoided:
             yield _file(path, below)
+
+
+def _snap_product_of(folder: str) -> str | None:
+    return next(filter(snap.is_product, description_of(folder)), None)
 
 
 def _passed_over(path: str, below: PurePath) -> list[Input]:
@@ -260,7 +268,7 @@ def _is_raster(name: str, exists: Callable[[str], bool]) -> bool:
     stem, suffix = os.path.splitext(name)
     if suffix.lower() in BARE_PIXELS:
         return exists(f"{name}.hdr") or exists(f"{stem}.hdr")
-    return has_image_suffix(name) and not name.endswith(_PREVIEW)
+    return (has_image_suffix(name) or is_hdf5_product(name)) and not name.endswith(_PREVIEW)
 
 
 def _product_name(path: str) -> str:

@@ -2,7 +2,7 @@
 
 A raster's GAMBID_CHECKSUM tag holds a checksum of its other tags and one of its pixels. They are of the raster as it
 reads back, so the writer reserves the tag and `add_checksums` fills it in.
-A matrix folder's record lists its files' checksums. A format that holds more than rasters takes its own.
+The record of a matrix or a SNAP product lists its files' checksums. A cube's format takes its own.
 """
 
 import json
@@ -18,7 +18,8 @@ from gambid_cli.errors import InputError
 from gambid_cli.formats.checksums import CHECKSUM_TAG, file_checksum, pixel_checksum, tag_checksum
 from gambid_cli.formats.file import ImageFile
 from gambid_cli.formats.gdal.session import gdal_session, ignoring_sidecars
-from gambid_cli.formats.matrix.names import RECORD, description_of, elements_in
+from gambid_cli.formats.matrix.names import RECORD, description_of
+from gambid_cli.formats.stores import files_in
 from gambid_cli.formats.table import is_store, open_image, read_tags, reader_of
 
 _BLANK = "tags:################ pixels:################"
@@ -36,7 +37,8 @@ def add_checksums(path: Path, pixels: int | None = None) -> None:
         reader_of(path).store_checksum(str(path), _text(content(quick=True), content(quick=False)))
         return
     if path.is_dir():
-        files = [*elements_in(path).values(), *filter(os.path.isfile, description_of(path))]
+        files = [file for file in files_in(path) if file != str(path / RECORD)]
+        files += filter(os.path.isfile, description_of(path))
         checksums = {os.path.relpath(file, path): (file_checksum(file), os.stat(file).st_mtime_ns) for file in files}
         record = json.loads((path / RECORD).read_bytes()) | {_FILES_TAG: checksums}
         del record[CHECKSUM_TAG]
@@ -77,7 +79,7 @@ def is_intact(path: Path, quick: bool = False) -> bool:
 
 
 def is_whole(path: Path) -> bool:
-    """False for a matrix folder that has lost a file."""
+    """False for a matrix or a SNAP product that has lost a file."""
     return not path.is_dir() or is_store(path) or all((path / name).exists() for name in _listed_checksums(path))
 
 

@@ -41,7 +41,7 @@ def protect(inputs: Iterable[str], outputs: Iterable[str | Path]) -> None:
 
 def _replaced_by(output: str | Path) -> list[str]:
     sidecars = (f"{output}{suffix}" for suffix in SIDECARS)
-    inside = files_in(output) if is_store(output) else elements_in(output).values()
+    inside = files_in(output) if is_store(output) or description_of(output) else elements_in(output).values()
     return [str(output), *sidecars, *inside, *description_of(output)]
 
 

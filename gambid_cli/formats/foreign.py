@@ -7,7 +7,7 @@ from contextlib import suppress
 from gambid_cli.formats.archives import open_bytes
 from gambid_cli.formats.table import has_image_suffix
 
-SIDE_FORMATS = {".h5": "HDF5", ".hdf5": "HDF5", ".he5": "HDF5", ".nc": "NetCDF", ".gif": "GIF"}
+SIDE_FORMATS = {".h5": "HDF5", ".hdf5": "HDF5", ".he5": "HDF5", ".nc": "NetCDF", ".nc4": "NetCDF", ".gif": "GIF"}
 """GDAL opens these, but beside other rasters they tend to hold a product's metadata or an animation."""
 
 _FOREIGN = {

@@ -62,6 +62,8 @@ def _named_by(name: str) -> tuple[list[str], list[str]]:
     """The files that may belong to a raster, and the rasters that it draws on, which have files of their own."""
     if is_store(name):
         return files_in(name), []
+    if snap.is_product(name):
+        return files_in(snap.folder_of(name)), []
     if elements := list(elements_in(name).values()):
         headers = [f"{stem}.hdr" for element in elements for stem in (element, os.path.splitext(element)[0])]
         described = [os.path.join(name, "config.txt"), os.path.join(name, RECORD), *description_of(name)]

@@ -127,23 +127,27 @@ def _publish_store(draft: Path, target: Path) -> None:
 
 
 def _publish_folder(draft: Path, target: Path) -> None:
-    """An earlier matrix is replaced in place, since users keep their own products beside it.
+    """An earlier matrix or SNAP product is replaced in place, since users keep their own products beside it.
 
-    Its elements go first, so that old and new ones are never mixed. If a stop leaves some missing, it is redone.
+    Its old files go first, so that old and new ones are never mixed. If a stop leaves some missing, it is redone.
     """
+    descriptions = list(filter(os.path.isfile, description_of(draft)))
+    for description in descriptions:
+        _keep_permissions(target.with_suffix(".dim"), description)
+        target.with_suffix(".dim").unlink(missing_ok=True)
     if not target.exists():
         os.rename(draft, target)
     else:
         files = [path for path in draft.rglob("*") if path.is_file()]
         for path in files:
             _keep_permissions(target / path.relative_to(draft), path)
-        for element in elements_in(target).values():
-            os.unlink(element)
+        for old in {*map(Path, elements_in(target).values()), *(target / path.relative_to(draft) for path in files)}:
+            if old != target / RECORD:
+                old.unlink(missing_ok=True)
         os.replace(draft / RECORD, target / RECORD)
         new = elements_in(draft).values()
         for path in sorted(set(files) - {draft / RECORD}, key=lambda path: str(path) in new):
             (target / path.relative_to(draft)).parent.mkdir(parents=True, exist_ok=True)
             os.replace(path, target / path.relative_to(draft))
-    for description in filter(os.path.isfile, description_of(draft)):
-        _keep_permissions(target.with_suffix(".dim"), description)
+    for description in descriptions:
         os.replace(description, target.with_suffix(".dim"))

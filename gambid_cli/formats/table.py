@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING
 from gambid_cli.errors import InputError
 from gambid_cli.formats.matrix.names import is_matrix_folder
 from gambid_cli.formats.options import ReadOptions
+from gambid_cli.formats.radar import snap
 from gambid_cli.formats.stores import is_zarr
+from gambid_cli.urls import public_name
 
 if TYPE_CHECKING:
     from gambid_cli.formats.file import ImageFile
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 TIFFS = (".tif", ".tiff", ".btf", ".tf8", ".gtiff", ".geotiff")
 PICTURES = (".png", ".jpg", ".jpeg")
+NETCDF = (".nc", ".nc4")
+HDF5 = (".h5", ".hdf5", ".he5")
 BARE_PIXELS = {".bin", ".dat", ".raw", ".slc", ".mli", ""}
 """Images only when an ENVI header lies beside them."""
 
@@ -45,11 +49,23 @@ class Format:
     """The extra that installs what the reader imports."""
 
 
+def _is_hdf5(path: str) -> bool:
+    return public_name(path).lower().endswith(HDF5) and not path.upper().startswith(("NETCDF:", "HDF5:"))
+
+
 FORMATS = {
     "matrix folder": Format("gambid_cli.formats.matrix.reader", recognises=is_matrix_folder),
     "Zarr": Format(
         "gambid_cli.formats.cubes.zarr_store", (".zarr",), None, (".zarr",), is_zarr, is_store=True, extra="xarray"
     ),
+    "NetCDF": Format(
+        "gambid_cli.formats.cubes.netcdf",
+        writes=NETCDF,
+        recognises=lambda path: path.lower().endswith(NETCDF) and os.path.isfile(path),
+        extra="xarray",
+    ),
+    "HDF5": Format("gambid_cli.formats.hdf5.product", recognises=_is_hdf5),
+    "SNAP": Format("gambid_cli.formats.snap.product", recognises=snap.is_product),
     "GDAL": Format(
         "gambid_cli.formats.gdal.reader",
         (*TIFFS, *PICTURES, ".jp2", ".j2k", ".bmp", ".pgm", ".ppm", ".webp", ".vrt", ".ntf", ".nitf", ".img"),
@@ -79,8 +95,10 @@ def output_name(name: str, path: str = "") -> str:
     stem, suffix = os.path.splitext(name)
     if is_store(path) and not names_a_store(name):
         return name + (*_format_of(path).writes, TIFFS[0])[0]
-    if suffix.lower() not in TIFFS[2:] and name.lower().endswith(_format_of(name).writes):
+    if suffix.lower() not in TIFFS[2:] and name.lower().endswith(_format_of(path or name).writes):
         return name
+    if snap.is_product(path):
+        return f"{stem}.data"  # An output is known by its folder, and its .dim goes with that.
     return stem + (".png" if suffix.lower() in PICTURES else ".tif")
 
 

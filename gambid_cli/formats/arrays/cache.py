@@ -44,7 +44,7 @@ class ChunkCache:
             region = tuple(slice(start, start + side) for start, side in zip(corner, sides, strict=True))
             block = np.asarray(variable.array[region])
             self._bytes += block.nbytes
-            while self._blocks and self._bytes > self.limit:
+            while len(self._blocks) > 1 and self._bytes > self.limit:  # A window may straddle two, however large.
                 self._bytes -= self._blocks.popitem(last=False)[1].nbytes
         self._blocks[variable, corner] = block
         return block

@@ -1,7 +1,7 @@
 """An N-dimensional array of a file, and what its axes are."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
@@ -62,6 +62,18 @@ class Variable:
     def upright(self, values: np.ndarray) -> np.ndarray:
         """A view of a region's values, with rows and columns as the last two axes."""
         return np.moveaxis(values, (self.axes.index("y"), self.axes.index("x")), (-2, -1))
+
+
+@dataclass(frozen=True)
+class Windowed:
+    """Rows and columns that a function reads, as a variable's array."""
+
+    shape: Shape
+    read: Callable[[Window], np.ndarray]
+
+    def __getitem__(self, region: Region) -> np.ndarray:
+        rows, cols = (range(*part.indices(size)) for part, size in zip(region, self.shape, strict=True))
+        return self.read(Window(rows.start, cols.start, len(rows), len(cols)))
 
 
 def regions(shape: tuple[int, ...], chunks: tuple[int, ...] | None = None) -> Iterator[Region]:

@@ -14,6 +14,7 @@ from rasterio.crs import CRS
 
 from gambid_cli.core.image import Layer
 from gambid_cli.core.window import Window
+from gambid_cli.formats.arrays.coordinates import transform_of
 from gambid_cli.formats.arrays.file import ArrayFile, decoding
 from gambid_cli.formats.arrays.variable import Plane, Variable
 from gambid_cli.formats.cubes.conventions import Stored, images_among
@@ -24,8 +25,6 @@ from gambid_cli.formats.options import ReadOptions
 
 ENCODING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
 """The attributes that say how numbers are stored."""
-_EVEN = 0.05
-"""In pixels: how far coordinates may lie from an even grid, as those in float32 do."""
 
 
 class Cube(ArrayFile):
@@ -105,16 +104,14 @@ class Cube(ArrayFile):
         y, x = (self.beside(image, image.dims[variable.axes.index(axis)]) for axis in "yx")
         mapping = self.beside(image, (image.text("grid_mapping") or "spatial_ref").split(":")[0])
         with self.lock, decoding(self.path):
-            rows, cols = _even_steps(y, variable.shape[0]), _even_steps(x, variable.shape[1])
-        transform = None
-        if rows and cols:
-            transform = Affine(cols[1], 0, cols[0], 0, rows[1], rows[0])
-        elif mapping and not (y or x):
+            transform = transform_of(*map(_centres, (y, x), variable.shape))
+        if mapping and not (y or x):
             with suppress(ValueError, TypeError):
                 transform = Affine.from_gdal(*map(float, (mapping.text("GeoTransform") or "").split()))
         crs = self._crs(image, mapping)
-        if crs is None and x and (x.name.lower().startswith("lon") or "east" in (x.text("units") or "").lower()):
-            crs = CRS.from_epsg(4326)
+        if crs is None and x and (x.name.lower().startswith("lon") or "degree" in (x.text("units") or "").lower()):
+            is_rotated = x.name == "rlon" or x.text("standard_name") == "grid_longitude"
+            crs = None if is_rotated else CRS.from_epsg(4326)
         return Grid(variable.shape, crs if transform else None, transform)
 
     def _crs(self, image: Stored, mapping: Stored | None) -> CRS | None:
@@ -158,13 +155,10 @@ def _as_words(coordinate: Stored) -> list[str]:
     return list(map(str, values))
 
 
-def _even_steps(coordinate: Stored | None, size: int) -> tuple[float, float] | None:
-    """The first pixel's outer edge and the step, if the pixels' centres are evenly spaced."""
-    if coordinate is None or coordinate.array.shape != (size,) or size < 2 or coordinate.dtype.kind not in "iuf":
-        return None
-    centres = np.asarray(coordinate.array[...], float) * next(iter(_numbers(coordinate, "scale_factor")), 1.0)
-    centres += next(iter(_numbers(coordinate, "add_offset")), 0.0)
-    step = float(centres[-1] - centres[0]) / (size - 1)
-    rounding = float(np.spacing(coordinate.dtype.type(abs(centres).max()))) if coordinate.dtype.kind == "f" else 0
-    is_even = step and abs(centres - np.linspace(centres[0], centres[-1], size)).max() < _EVEN * abs(step) + rounding
-    return (float(centres[0]) - step / 2, step) if is_even else None
+def _centres(coordinate: Stored | None, size: int) -> np.ndarray:
+    if coordinate is None or coordinate.array.shape != (size,):
+        return np.empty(0)
+    values = np.asarray(coordinate.array[...])
+    for scale in _numbers(coordinate, "scale_factor"):
+        values = values * scale
+    return values + sum(offset) if (offset := _numbers(coordinate, "add_offset")) else values

@@ -24,10 +24,10 @@ _TURNS = (2 * math.pi, 360, 65535)
 """A whole turn of phase, in radians, degrees and 16-bit integers."""
 
 
-def with_roles(header: Header, dataset: Dataset, path: str, options: ReadOptions) -> Header:
-    """Name the bands, and make one complex band of each pair of parts."""
+def with_roles(header: Header, dataset: Dataset, path: str, options: ReadOptions, description: str = "") -> Header:
+    """Name the bands, and make one complex band of each pair of parts. `description` is SNAP's, from a GeoTIFF."""
     bands = [_with_nitf_name(band) for band in header.bands]
-    if described := _snap_bands(dataset, path):
+    if described := _snap_bands(dataset, path, description):
         bands = [_with_snap_facts(*pair) for pair in zip(bands, described, strict=True)]
     is_unnamed = not any(re.sub(r"(?i)band[ _]?\d+", "", band.name or "") for band in bands)
     if len(bands) == 2 and is_unnamed and not header.alpha and (names := _shown_names(dataset, path, options)):
@@ -46,17 +46,23 @@ def _with_nitf_name(band: BandHeader) -> BandHeader:
     return replace(band, name=band.name or _NITF_NAMES.get(band.tags.get(_NITF_TAG, "")))
 
 
-def _snap_bands(dataset: Dataset, path: str) -> list[snap.SnapBand]:
-    if dataset.count == 1 and (band := snap.band_of_file(path)):
-        return [band]
+def snap_description(dataset: Dataset, path: str) -> str:
+    """The header in a GeoTIFF that SNAP exported, if it is of these bands. Otherwise it is empty."""
     # Looking into a zip may mean inflating the whole image, which a single band is not worth.
     is_near = os.path.isfile(path) or (path.startswith("/vsizip/") and dataset.count > 1)
     if dataset.driver != "GTiff" or not is_near or not has_tiff_tag(path, snap.TIFF_TAG):
-        return []
+        return ""
     import tifffile
 
     with open_bytes(path) as stream, tifffile.TiffFile(stream) as tiff:
-        listed = snap.bands_in(str(tiff.pages.first.tags.valueof(snap.TIFF_TAG)))
+        description = str(tiff.pages.first.tags.valueof(snap.TIFF_TAG))
+    return description if _snap_bands(dataset, path, description) else ""
+
+
+def _snap_bands(dataset: Dataset, path: str, description: str) -> list[snap.SnapBand]:
+    if dataset.count == 1 and (band := snap.band_of_file(path)):
+        return [band]
+    listed = snap.bands_in(description)
     stored = [band for band in listed if not band.is_virtual]
     return next((bands for bands in (listed, stored) if len(bands) == dataset.count), [])
 
@@ -64,6 +70,8 @@ def _snap_bands(dataset: Dataset, path: str) -> list[snap.SnapBand]:
 def _with_snap_facts(band: BandHeader, facts: snap.SnapBand) -> BandHeader:
     # SNAP's usual nodata value is 0, which a matrix's signed element may really be.
     nodata = facts.nodata if band.nodata is None and not MATRIX_PART.fullmatch(facts.name) else band.nodata
+    if (band.scale, band.offset) == (1, 0):
+        band = replace(band, scale=facts.scale, offset=facts.offset)
     return replace(band, name=facts.name or band.name, unit=band.unit or facts.unit, nodata=nodata, role=facts.role)
 
 

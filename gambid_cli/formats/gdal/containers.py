@@ -17,7 +17,7 @@ _SMALLEST_SIDE = 16
 _POLARISATION = re.compile(r"([hvrl][hv])\1?", re.IGNORECASE)
 
 
-class _Array(NamedTuple):
+class Array(NamedTuple):
     name: str
     """As GDAL opens it."""
     variable: str
@@ -35,7 +35,7 @@ class _Array(NamedTuple):
 
 def hint_for(container: Dataset) -> str:
     """The way out for a file with no image of its own."""
-    images = [array for array in _arrays(container) if array.is_image]
+    images = [array for array in arrays_in(container) if array.is_image]
     if not images:
         return "none of its arrays is an image, so give another file"
     images = [array for array in images if _POLARISATION.fullmatch(array.leaf)] or images
@@ -45,17 +45,17 @@ def hint_for(container: Dataset) -> str:
     return f"name one{also}, such as {shlex.quote(_georeferenced_name(container, best))}"
 
 
-def _arrays(container: Dataset) -> list[_Array]:
+def arrays_in(container: Dataset) -> list[Array]:
     listed, arrays = container.tags(ns="SUBDATASETS"), []
     for key, name in listed.items():
         if key.endswith("_NAME"):
             sides = re.match(r"\[([\dx]+)\]", listed.get(key.removesuffix("NAME") + "DESC", ""))
             shape = tuple(map(int, sides[1].split("x"))) if sides else (_SMALLEST_SIDE,) * 2
-            arrays.append(_Array(name, name.rpartition(":")[2].replace("//", "/"), shape))
+            arrays.append(Array(name, name.rpartition(":")[2].replace("//", "/"), shape))
     return arrays
 
 
-def _georeferenced_name(container: Dataset, array: _Array) -> str:
+def _georeferenced_name(container: Dataset, array: Array) -> str:
     """GDAL's HDF5 driver ignores map coordinates. Its NetCDF driver reads them, but flips an image that has none."""
     if container.driver == "HDF5":
         name = f'NETCDF:"{container.name}":{array.variable}'

@@ -8,7 +8,7 @@ import rasterio
 
 from gambid_cli.errors import InputError
 from gambid_cli.formats.foreign import why_unreadable
-from gambid_cli.formats.gdal.band_roles import with_other_file, with_roles
+from gambid_cli.formats.gdal.band_roles import snap_description, with_other_file, with_roles
 from gambid_cli.formats.gdal.file import GdalFile
 from gambid_cli.formats.gdal.header import read_header
 from gambid_cli.formats.gdal.session import Dataset, explained, gdal_session, open_to_read
@@ -36,7 +36,12 @@ def _as_image(path: str, options: ReadOptions, dataset: Dataset, opened: ExitSta
         from gambid_cli.formats.tiff_pages.reader import PagedTiff  # It loads tifffile, which few files need.
 
         return PagedTiff(path, options, dataset, header)
-    header = with_roles(header, dataset, path, options)
+    description = snap_description(dataset, path)
+    header = with_roles(header, dataset, path, options, description)
+    if description and other_part is None:
+        from gambid_cli.formats.snap.tiff import SnapTiff
+
+        return SnapTiff(path, options, dataset, header, description)
     return GdalFile(
         path, options, dataset, [header if other_part is None else with_other_file(header, path)], other_part
     )

@@ -8,12 +8,13 @@ import re
 
 from gambid_cli.formats.radar import snap
 from gambid_cli.formats.radar.complex_parts import POLARISATION
-from gambid_cli.formats.table import PICTURES
+from gambid_cli.formats.table import HDF5, PICTURES
 from gambid_cli.urls import unsigned
 
 HYP3 = re.compile(r"_RTC\d\d_[A-Z]_[gs]([pad])[uw]([nf])[ec][dm]_[0-9A-F]{4}", re.IGNORECASE)
 _HYP3_INSAR = re.compile(r"_INT\d\d_([A-Z]_\w{3}_)?[0-9A-F]{4}", re.IGNORECASE)
 OPERA = re.compile(r"OPERA_L2_RTC-S1", re.IGNORECASE)
+_IN_HDF5 = re.compile(r"NISAR_[LS][12]_\w\w_(GCOV|[GR]SLC)_(?!.*_QA)|OPERA_L2_CSLC-S1_", re.IGNORECASE)
 PHASE, COHERENCE = "phase", "coherence"
 AMBIGUOUS_KINDS = (PHASE, COHERENCE)
 """Microscopes and eye scanners use these words too, so in a file's name they count only if the values agree."""
@@ -77,10 +78,16 @@ def is_known_product(path: str) -> bool:
     return _is_named_by_agency(stem_of(path)) or snap.is_in_product(path)
 
 
+def is_hdf5_product(path: str) -> bool:
+    """Whether it is named as one that holds images, and not only their metadata."""
+    return path.lower().endswith(HDF5) and bool(_IN_HDF5.match(stem_of(path)))
+
+
 def is_browse_picture(path: str) -> bool:
     """Whether it is named as a product's small picture, stretched for the eye."""
     is_picture = path.lower().endswith(PICTURES)
-    return bool(_BROWSE.search(stem_of(path)) or (is_picture and _is_named_by_agency(stem_of(path))))
+    is_products = _is_named_by_agency(stem := stem_of(path)) or stem.upper().startswith("NISAR_")
+    return bool(_BROWSE.search(stem) or (is_picture and is_products))
 
 
 def _is_named_by_agency(stem: str) -> bool:

@@ -19,12 +19,17 @@ class SnapBand(NamedTuple):
     unit: str | None
     nodata: float | None
     is_virtual: bool
+    """Whether SNAP computes it from other bands."""
+    scale: float = 1.0
+    offset: float = 0.0
+    is_coded: bool = False
+    """Whether its numbers are flags, classes or logarithms."""
 
     @property
     def role(self) -> str | None:
         """For the units that, outside SNAP, a picture might have as well."""
         is_other = re.fullmatch(_NOT_BRIGHTNESS, self.unit or "", re.IGNORECASE)
-        return f"a quantity in {self.unit}" if is_other else None
+        return f"a quantity in {self.unit}" if is_other else "coded values" if self.is_coded else None
 
 
 def bands_in(header: str) -> list[SnapBand]:
@@ -38,8 +43,22 @@ def bands_in(header: str) -> list[SnapBand]:
         if facts.get("NO_DATA_VALUE_USED") == "true":
             with suppress(ValueError):
                 nodata = float(facts.get("NO_DATA_VALUE", ""))
-        bands.append(SnapBand(name, unit, nodata, facts.get("VIRTUAL_BAND") == "true"))
+        scale, offset = 1.0, 0.0
+        with suppress(KeyError, ValueError):
+            scale, offset = float(facts["SCALING_FACTOR"]), float(facts["SCALING_OFFSET"])
+        is_virtual = facts.get("VIRTUAL_BAND") == "true" or "<Filter_Band_Info" in block
+        is_coded = facts.get("LOG10_SCALED") == "true" or bool({"FLAG_CODING_NAME", "INDEX_CODING_NAME"} & set(facts))
+        bands.append(SnapBand(name, unit, nodata, is_virtual, scale, offset, is_coded))
     return bands
+
+
+def folder_of(header: str) -> str:
+    return f"{os.path.splitext(header)[0]}.data"
+
+
+def is_product(path: str) -> bool:
+    """Whether it is a NAME.dim with its NAME.data."""
+    return path.lower().endswith(".dim") and os.path.isfile(path) and os.path.isdir(folder_of(path))
 
 
 def is_in_product(path: str) -> bool:

@@ -1,0 +1,1 @@
+"""The HDF5 products of NISAR and OPERA."""

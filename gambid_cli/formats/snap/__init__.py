@@ -1,0 +1,1 @@
+"""SNAP's products, written so that SNAP can go on with them."""
