@@ -15,11 +15,10 @@ from tests.batch_files import QUICK, everything_in
 from tests.raster_files import UTM, load, save, speckled
 
 FOREIGN = {
-    "brain.nii.gz": ("NIfTI", b"\x1f\x8b"),
     "scan.MHA": ("MetaImage", b"ObjectType = Image\n"),
-    "IM0001": ("DICOM", bytes(128) + b"DICM"),
+    "brain": ("NIfTI", bytes(344) + b"n+1\0"),
     "cells.czi": ("microscope", b"ZISRAWFILE"),
-    "slice.npy": ("NumPy", b"\x93NUMPY"),
+    "slices.npz": ("NumPy", b"PK"),
 }
 
 

@@ -15,6 +15,7 @@ from gambid_cli.errors import UsageError
 from gambid_cli.formats.archives import split_archive
 from gambid_cli.formats.foreign import SIDE_FORMATS, foreign_by_content, foreign_by_name
 from gambid_cli.formats.matrix.names import RECORD, description_of, element_files, elements_in
+from gambid_cli.formats.medical.names import is_dicom_file
 from gambid_cli.formats.radar import snap
 from gambid_cli.formats.radar.complex_parts import other_part_file, part_in_file
 from gambid_cli.formats.radar.names import is_browse_picture, is_hdf5_product
@@ -227,7 +228,7 @@ def _passed_over(path: str, below: PurePath) -> list[Input]:
 def _or_what_there_is(found: list[Input]) -> list[Input]:
     """Where there are only images of other formats, they are tried, so that the run fails and says why.
 
-    One is enough of those that cannot be read: a DICOM series has hundreds.
+    One is enough of those that cannot be read, of which a folder may have hundreds.
     """
     if any(not item.left_out and not is_browse_picture(item.path) for item in found):
         return found
@@ -266,6 +267,8 @@ def _is_visible(name: str) -> bool:
 
 def _is_raster(name: str, exists: Callable[[str], bool]) -> bool:
     stem, suffix = os.path.splitext(name)
+    if is_dicom_file(name):
+        return True
     if suffix.lower() in BARE_PIXELS:
         return exists(f"{name}.hdr") or exists(f"{stem}.hdr")
     return (has_image_suffix(name) or is_hdf5_product(name)) and not name.endswith(_PREVIEW)

@@ -12,6 +12,7 @@ from gambid_cli.batch.integrity import is_intact, is_whole
 from gambid_cli.batch.jobs import Job, Request
 from gambid_cli.errors import InputError
 from gambid_cli.formats.matrix.names import description_of
+from gambid_cli.formats.medical.names import is_dicom
 from gambid_cli.formats.parts import digest, fingerprint, parts_of
 from gambid_cli.formats.table import read_tags
 from gambid_cli.methods.table import METHODS
@@ -45,7 +46,8 @@ def _describe(path: str) -> dict[str, Any]:
 
 
 def _place(absolute: str) -> dict[str, Any]:
-    return {"name": public_name(absolute), "location": digest(unsigned(absolute))}
+    name = "DICOM" if is_dicom(absolute) else public_name(absolute)  # Exports are often named after the patient.
+    return {"name": name, "location": digest(unsigned(absolute))}
 
 
 def _record(job: Job, inputs: Mapping[str, Any]) -> Record:
@@ -70,7 +72,7 @@ def _as_flags(request: Request) -> dict[str, Any]:
         "joint": settings.joint,
         "stack": settings.stack or None,
         "past": settings.past,
-        "volume": settings.volume or None,
+        "volume": settings.volume,
         "hot-pixels": settings.hot_pixels or None,
         "noise": settings.noise.law,
         **{name: getattr(settings.noise, name) for name in ("looks", "sigma", "gain", "correlation")},

@@ -74,7 +74,11 @@ def _show_config(ctx: click.Context, param: click.Parameter, path: str | None) -
 @click.option("--stack/--no-stack", help="The inputs, or one input's bands, are dates that borrow from each other.")
 @click.option("--past", type=click.INT, metavar="N", help="With --stack, a date borrows only from the N before it.")
 @click.option("--only", type=click.Path(readable=False), metavar="INPUT", help="With --stack, write this date alone.")
-@click.option("--volume/--no-volume", help="The pages of a TIFF are a third axis, such as depth or time.")
+@click.option(
+    "--volume/--no-volume",
+    default=None,
+    help="Pages or slices are a third axis, such as depth or time.  [default: for a scan with thin slices only]",
+)
 @click.option("--hot-pixels/--no-hot-pixels", help="Replace lone stuck pixels, which are otherwise kept as points.")
 @options.noise_flags
 @options.unit_flag

@@ -88,6 +88,10 @@ class Image(ABC):
     is_colour_picture = False
     modality: str | None = None
     """The kind of instrument that the file names: a key of `noise.options.MODALITIES`."""
+    voxel: tuple[float, float, float] | None = None
+    """If the file says that its slices lie in space: how far apart they are, then its rows, then its columns."""
+    is_diffusion = False
+    """Whether it is MRI with a volume for each direction of diffusion."""
 
     @abstractmethod
     def shape_of(self, layer: Layer) -> Shape: ...

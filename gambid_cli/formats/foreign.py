@@ -11,12 +11,10 @@ SIDE_FORMATS = {".h5": "HDF5", ".hdf5": "HDF5", ".he5": "HDF5", ".nc": "NetCDF",
 """GDAL opens these, but beside other rasters they tend to hold a product's metadata or an animation."""
 
 _FOREIGN = {
-    "a NIfTI file": r"\.nii(\.gz)?",
-    "a DICOM file": r"\.(dcm|dicom|ima)",
     "a MetaImage file": r"\.mh[ad]",
     "an NRRD file": r"\.(nrrd|nhdr)",
     "a MINC or FreeSurfer file": r"\.(mnc|mg[hz])",
-    "a NumPy file": r"\.np[yz]",
+    "a NumPy archive": r"\.npz",
     "a MATLAB file": r"\.mat",
     "a FITS file": r"\.(fits?|fts)(\.gz|\.fz)?",
     "an MRC file": r"\.mrcs?",
@@ -31,12 +29,16 @@ _FOREIGN = {
 }
 _FOREIGN_NAME = re.compile("|".join(f"(?P<_{at}>{end})$" for at, end in enumerate(_FOREIGN.values())), re.IGNORECASE)
 _ARCHIVE = re.compile(r"\.(tar|tgz|gz|bz2|xz|7z|rar)$", re.IGNORECASE)
-_SIGNATURES = {"a DICOM file": (128, b"DICM"), "a NIfTI file": (344, b"n+1\0"), "a NumPy file": (0, b"\x93NUMPY")}
+_SIGNATURES = {
+    "a DICOM index, or a DICOM file under another suffix than .dcm": (128, b"DICM"),
+    "a NIfTI file under another suffix than .nii": (344, b"n+1\0"),
+    "a NumPy file under another suffix than .npy": (0, b"\x93NUMPY"),
+}
 _ANALYZE_HEADER_BYTES = 348
 
 
 def foreign_by_name(path: str) -> str | None:
-    """What the file is, such as "a DICOM file", if its name shows an image that gambid cannot read."""
+    """What the file is, such as "a FITS file", if its name shows an image that gambid cannot read."""
     if found := _FOREIGN_NAME.search(os.path.basename(path)):
         return list(_FOREIGN)[int(str(found.lastgroup)[1:])]
     return "an archive other than a zip" if _ARCHIVE.search(path) else None

@@ -147,6 +147,9 @@ class ResultSink(Sink):
         masked = header.has_mask or header.alpha
         raw = source.raw(layer, window)[holes]
         declared = source.declared_nodata(layer, raw)
+        band, new = source.band(layer), self._profile.bands[self._indexes[layer]]
+        if (band.scale, band.offset) != (new.scale, new.offset) and raw.dtype.kind != "c":
+            raw = raw.astype(np.float32) * np.float32(band.scale) + np.float32(band.offset)
         self._has_fill |= self._fill is not None and not masked and bool((raw == self._fill).any())
         raw = np.abs(raw) if raw.dtype.kind == "c" else raw
         values = cast(raw, dtype)

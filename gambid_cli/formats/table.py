@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from gambid_cli.errors import InputError
 from gambid_cli.formats.matrix.names import is_matrix_folder
+from gambid_cli.formats.medical.names import DICOM, NIFTI, is_dicom_file, is_dicom_series, is_ome_zarr
 from gambid_cli.formats.options import ReadOptions
 from gambid_cli.formats.radar import snap
 from gambid_cli.formats.stores import is_zarr
@@ -55,6 +56,15 @@ def _is_hdf5(path: str) -> bool:
 
 FORMATS = {
     "matrix folder": Format("gambid_cli.formats.matrix.reader", recognises=is_matrix_folder),
+    "NIfTI": Format("gambid_cli.formats.medical.nifti", NIFTI, None, NIFTI, extra="medical"),
+    "DICOM series": Format(
+        "gambid_cli.formats.medical.dicom", (), None, NIFTI, is_dicom_series, is_store=True, extra="medical"
+    ),
+    "DICOM": Format("gambid_cli.formats.medical.dicom", DICOM, recognises=is_dicom_file, extra="medical"),
+    "NumPy": Format("gambid_cli.formats.medical.npy", (".npy",), None, (".npy",)),
+    "OME-Zarr": Format(
+        "gambid_cli.formats.medical.ome_zarr", (), None, (".zarr",), is_ome_zarr, is_store=True, extra="medical"
+    ),
     "Zarr": Format(
         "gambid_cli.formats.cubes.zarr_store", (".zarr",), None, (".zarr",), is_zarr, is_store=True, extra="xarray"
     ),
@@ -95,6 +105,8 @@ def output_name(name: str, path: str = "") -> str:
     stem, suffix = os.path.splitext(name)
     if is_store(path) and not names_a_store(name):
         return name + (*_format_of(path).writes, TIFFS[0])[0]
+    if suffix.lower() not in DICOM and is_dicom_file(path):  # What looks like its suffix is a part of its number.
+        return name + TIFFS[0]
     if suffix.lower() not in TIFFS[2:] and name.lower().endswith(_format_of(path or name).writes):
         return name
     if snap.is_product(path):

@@ -34,6 +34,11 @@ class Plan:
 def make_plan(images: Sequence[Image], settings: Settings, wanted: Collection[int] | None = None) -> Plan:
     """For one image, or for those of a stack's dates or of joint channels. Those that are not `wanted` only lend."""
     image, method = images[0], METHODS[settings.method]
+    if image.is_diffusion and settings.volume is not False:
+        raise InputError(
+            f"{image.name}: is a diffusion series, whose anisotropy gambid would distort; use MRtrix3's dwidenoise "
+            "or DIPY's patch2self, or pass --no-volume to filter each slice alone"
+        )
     keeps_samples = method.uses_sample and len(image.layers) <= _KEPT_SAMPLES
     inspectors = [
         Inspector(each, settings.noise, number, keeps_samples, settings.hot_pixels)

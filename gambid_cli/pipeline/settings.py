@@ -24,7 +24,8 @@ class Settings:
     joint: bool | None = None
     """None leaves it to the image: a colour picture is joint."""
     stack: bool = False
-    volume: bool = False
+    volume: bool | None = None
+    """None leaves it to the image: slices that lie close together in space are a volume."""
     hot_pixels: bool = False
     saved: frozenset[str] = frozenset()
     """The tuning flags that came from a config. A saved one spells out even those that its input has no use for."""

@@ -9,6 +9,7 @@ from functools import partial
 from html import escape
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -101,9 +102,7 @@ def _write_pages(
                 layout["photometric"] = "minisblack"
             extra = page.bands - (3 if layout["photometric"] == "rgb" else 1)
             planar = layout["planarconfig"] == "separate"
-            tags = [*page.like.tags, (_GDAL_METADATA, "s", 0, _gdal_metadata(page.tags), False)]
-            if nodata is not None:
-                tags.append((_GDAL_NODATA, "s", 0, repr(float(nodata)), False))
+            tags = [*page.like.tags, *gdal_tags(page.tags, nodata)]
             rows = min(max(_STRIP_PIXELS // page.shape[1], 1), page.shape[0])
             tiff.write(
                 _strips(page, rows, planar, pool if compress else None),
@@ -136,7 +135,9 @@ def _strips(page: NewPage, rows: int, planar: bool, compressors: Executor | None
             yield from compressors.map(lambda strip: zlib.compress(strip, 1), strips) if compressors else strips
 
 
-def _gdal_metadata(tags: dict[str, str]) -> bytes:
+def gdal_tags(tags: dict[str, str], nodata: float | None, once: bool = False) -> list[tuple[Any, ...]]:
+    """As tifffile takes them. With `once`, only a series' first page gets the tags."""
     # GDAL unescapes a value twice.
     items = (f'<Item name="{escape(key)}">{escape(escape(value, False), False)}</Item>' for key, value in tags.items())
-    return f"<GDALMetadata>{''.join(items)}</GDALMetadata>".encode()
+    metadata = _GDAL_METADATA, "s", 0, f"<GDALMetadata>{''.join(items)}</GDALMetadata>".encode(), once
+    return [metadata] if nodata is None else [metadata, (_GDAL_NODATA, "s", 0, repr(float(nodata)), False)]

@@ -1,0 +1,100 @@
+"""NIfTI 1 and 2, plain or compressed. Its first axis gives the columns, its second the rows, its third the slices."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import nibabel
+
+from gambid_cli.errors import InputError
+from gambid_cli.formats.archives import open_bytes
+from gambid_cli.formats.arrays.file import decoding
+from gambid_cli.formats.arrays.variable import Variable
+from gambid_cli.formats.arrays.writer import check_layout_kept
+from gambid_cli.formats.checksums import CHECKSUM_TAG
+from gambid_cli.formats.header import BandHeader
+from gambid_cli.formats.medical.bare_array import BareArray, inflated
+from gambid_cli.formats.medical.names import NIFTI
+from gambid_cli.formats.medical.nifti_writer import GZIP_WITH_COMMENT, TAGS_MARK, NiftiWriter
+from gambid_cli.formats.medical.scan import Geometry, Scan
+from gambid_cli.formats.options import ReadOptions
+from gambid_cli.formats.parts import digest
+from gambid_cli.formats.profile import Profile, WriterClass
+
+_HEADER_TAG = "GAMBID_HEADER"
+"""A digest that is never stored. With it, an output's checksum also shows an edit of the header."""
+_LABELS, _FIRST_CIFTI = (1002, 1003), 3000
+_UNITS = {"meter": "m", "micron": "um"}
+_SECONDS = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
+
+
+class NiftiFile(Scan):
+    modality = "scan"
+
+    def __init__(self, path: str, options: ReadOptions, header: Any, array: BareArray, tags: dict[str, str]) -> None:
+        if header["intent_code"] in _LABELS or header["intent_code"] >= _FIRST_CIFTI:
+            raise InputError(f"{path}: holds labels or a surface, so averaging has no meaning; give the scan itself")
+        scale, offset = header.get_slope_inter()
+        band = BandHeader(array.dtype.newbyteorder("="), options.nodata, scale or 1.0, offset or 0.0)
+        super().__init__(path, options, [Variable(array, "oootzyx"[-len(array.shape) :], (band,))], tags)
+        self._header, (space, time) = header, header.get_xyzt_units()
+        across, down, deep, step = map(float, abs(header["pixdim"][1:5]))
+        seconds = step * _SECONDS.get(time, 0) if len(array.shape) > 3 else None
+        self.set_geometry(Geometry((deep, down, across), _UNITS.get(space, "mm"), seconds, header.get_best_affine()))
+        stem = re.sub(r"(?i)\.nii(\.gz)?$", "", path)
+        has_gradients = any(os.path.exists(stem + suffix) for suffix in (".bval", ".bvals", ".bvec", ".bvecs"))
+        is_named = re.search(r"(?i)(?<![a-z])(dwi|dti|dmri|diffusion)(?![a-z])", os.path.basename(stem))
+        self.is_diffusion = len(array.shape) > 3 and array.shape[-4] > 1 and bool(has_gradients or is_named)
+
+    def own_writer(self, profile: Profile) -> WriterClass | None:
+        if not profile.target.name.lower().endswith(NIFTI):
+            return super().own_writer(profile)
+        check_layout_kept(self, profile)
+        return partial(NiftiWriter, source=self, header=self._header)
+
+
+@contextmanager
+def open_file(path: str, options: ReadOptions) -> Iterator[NiftiFile]:
+    header, tags = _read_head(path)
+    with decoding(path):
+        array = BareArray(path, header.get_data_offset(), header.get_data_shape()[::-1], header.get_data_dtype())
+        file = NiftiFile(path, options, header, array, tags)
+    with closing(array), closing(file):
+        yield file
+
+
+def read_tags(path: str) -> dict[str, str]:
+    with suppress(InputError):
+        return _read_head(path)[1]
+    return {}
+
+
+def _read_head(path: str) -> tuple[Any, dict[str, str]]:
+    with decoding(path):
+        with inflated(path) as stream:
+            start, _ = stream.read(nibabel.Nifti2Header.sizeof_hdr), stream.seek(0)
+            kind = nibabel.Nifti1Header if nibabel.Nifti1Header.may_contain_header(start) else nibabel.Nifti2Header
+            if not kind.may_contain_header(start):
+                raise ValueError("it has no NIfTI header")
+            header = kind.from_fileobj(stream, check=False)
+            header.check_fix(logger=_Silence())
+        with open_bytes(path) as stream:
+            start = stream.read(128)
+    tags = {_HEADER_TAG: digest(header.binaryblock.hex())}
+    for content in (each.content for each in header.extensions if each.content.startswith(TAGS_MARK)):
+        with suppress(ValueError, AttributeError):
+            tags |= {key: str(value) for key, value in json.loads(content.removeprefix(TAGS_MARK)).items()}
+    if start.startswith(GZIP_WITH_COMMENT):
+        tags[CHECKSUM_TAG] = start.removeprefix(GZIP_WITH_COMMENT).partition(b"\0")[0].decode("latin-1")
+    return header, tags
+
+
+class _Silence:
+    """nibabel would print each small fault of a header that it mends."""
+
+    def log(self, *message: object) -> None:
+        pass
