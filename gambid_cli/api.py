@@ -218,6 +218,8 @@ def synthesize(
     gain: float | None = None,
     correlation: Correlation = None,
     psf: float | None = None,
+    imaging: str | None = None,
+    damage: str | Sequence[str] = (),
     unit: str | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -238,6 +240,10 @@ def synthesize(
         As in `denoise`. Looks and gain are 1 unless given.
     psf : float, optional
         The deviation in pixels of a Gaussian blur after the speckle.
+    imaging : str, optional
+        An instrument that draws its own noise, in place of the noise keywords, such as "radar", "mri" or "b-mode".
+    damage : str or sequence of str, optional
+        What then happens to the image, in order, such as ``("decibels", "floor", "nearest")``.
     unit : {"intensity", "amplitude", "db"}, optional
         Of the clean values and of the result. The noise is always drawn on intensity.
     seed : int
@@ -258,7 +264,11 @@ def synthesize(
     """
     from gambid_cli.pipeline import synthesize as job
 
-    synthesis = job.Synthesis.of(NoiseOptions.of(noise, looks, sigma, gain, correlation), level, psf, _unit(unit), seed)
+    options, steps = (
+        NoiseOptions.of(noise, looks, sigma, gain, correlation),
+        [damage] if isinstance(damage, str) else damage,
+    )
+    synthesis = job.Synthesis.of(options, level, psf, _unit(unit), seed, imaging, steps)
     image: Image
     if isinstance(clean, str):
         image = scene = job.Scene(clean, size, synthesis)
@@ -270,7 +280,7 @@ def synthesize(
     else:
         raise UsageError("size is for a built-in scene; an array keeps its own")
 
-    def store(layer: Layer, part: Window, noisy: Pixels) -> None:
+    def store(layer: Layer, part: Window, noisy: Pixels, clean: Pixels | None) -> None:
         np.copyto(result[places[layer]][part.slices], noisy, where=~np.isnan(noisy))
 
     layers = {layer: (synthesis, (seed, *place)) for layer, place in places.items()}

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from gambid_cli.noise.laws import Variance
 from gambid_cli.simulate import damage, imaging
+from gambid_cli.simulate.files import damaged
 from gambid_cli.simulate.shot import Shot, correlated_normal, log_uniform, one_side, smooth_field
 from training.bank import Bank, pick
 from training.guides import OtherImages, network_inputs
@@ -151,12 +152,10 @@ def _damaged_radar(rng: Generator, layers: np.ndarray) -> Shot:
     name = pick(rng, _RADAR_DAMAGE)
     if name == "mosaic":
         return imaging.radar_mosaic(rng, layers[0])
-    shot = damage.DAMAGE[name](rng, _radar(rng, layers))
+    shot = damaged(rng, _radar(rng, layers), [name])
     if name in ("interpolate", "blur") and rng.random() < 0.35:
         shot = damage.nearest(rng, shot)
     if name == "thermal":
-        if rng.random() < 0.45:
-            shot = damage.clip_below(shot, 1e-4 * float(np.median(shot.mean)))
         if rng.random() < 0.25:  # The estimate may miss a floor that shows in little of the scene.
             shot = replace(
                 shot,

@@ -5,8 +5,8 @@ from numpy.random import Generator
 
 from gambid_cli.noise.estimate.blocks import SIDE, describe, varies, without_solid_cells
 from gambid_cli.noise.options import KINDS
-from gambid_cli.simulate.damage import DAMAGE, clip_below
-from gambid_cli.simulate.imaging import IMAGING, radar
+from gambid_cli.simulate.files import damaged, simulated
+from gambid_cli.simulate.imaging import radar
 from gambid_cli.simulate.shot import Shot
 from training.bank import Bank, pick
 from training.denoiser_examples import BODIES, CELLS, GROUND, PICTURES
@@ -47,8 +47,8 @@ STEPS = {
     "infrared": [(0.3, ["blur"]), (0.1, ["rounding", "floor"])],
     "camera": _DETECTOR_STEPS,
     "additive": _DETECTOR_STEPS,
-    "mri": [(1, ["amplitude"]), (0.15, ["interpolate"]), (0.6, ["rounding"]), (0.2, ["mask", "mask", "text"])],
-    "b-mode": [(1, ["picture"]), (0.3, ["mask", "text"])],
+    "mri": [(0.15, ["interpolate"]), (0.6, ["rounding"]), (0.2, ["mask", "mask", "text"])],
+    "b-mode": [(0.3, ["mask", "text"])],
     "noiseless": [(0.7, ["picture"]), (0.1, ["text", "mask"])],
 }
 """For each instrument, in order: how likely each step of damage is, and its variants."""
@@ -60,7 +60,7 @@ def simulated_file(rng: Generator, bank: Bank, side: int = IMAGE_SIDE) -> tuple[
         return real_radar(rng, bank.complex_images[rng.integers(len(bank.complex_images))], side), True
     name = pick(rng, SHARES)
     steps = [str(rng.choice(variants)) for chance, variants in STEPS[name] if rng.random() < chance]
-    draws = 3 if steps or name == "radar-mosaic" else 1
+    draws = 3 if steps or name in ("radar-mosaic", "mri", "b-mode") else 1
     if name.startswith("radar") or name == "infrared":
         layers = bank.crop(rng, GROUND if rng.random() < (0.2 if name == "infrared" else 0.72) else PICTURES, side, 0.4)
         scene = layers[0] if rng.random() < (0.3 if name == "infrared" else 0.9) else np.sqrt(layers[0])
@@ -69,13 +69,10 @@ def simulated_file(rng: Generator, bank: Bank, side: int = IMAGE_SIDE) -> tuple[
         layers = bank.crop(rng, subjects.get(name, _ANY), side, 0.35)
         scene = layers[0] ** (rng.uniform(0.4, 1.3) if name == "b-mode" else rng.uniform(0.4, 0.8))
     if name == "radar":
-        shot = radar(rng, scene, draws, layers[1] if len(layers) > 1 and rng.random() < 0.6 else None)
+        steady = layers[1] if len(layers) > 1 and rng.random() < 0.6 else None
+        shot = damaged(rng, radar(rng, scene, draws, steady), steps)
     else:
-        shot = IMAGING[name](rng, scene, draws)
-    for step in steps:
-        shot = DAMAGE[step](rng, shot)
-        if step == "thermal" and rng.random() < 0.4:
-            shot = clip_below(shot, 1e-4 * float(np.median(shot.mean)))
+        shot = simulated(rng, scene, name, steps, draws)
     return shot, not steps and shot.is_even
 
 

@@ -142,15 +142,18 @@ class Request:
         wanted = {job.noisy: common | synthesis.as_settings()}
         if job.clean:
             wanted[job.clean] = common | {"law": "none", "unit": synthesis.label, "seed": synthesis.seed}
+            wanted[job.clean] |= synthesis.as_settings() if synthesis.imaging else {}
         tags = {path: json.dumps(settings) for path, settings in wanted.items() if self._is_needed(job, path, settings)}
         if not tags:
             advance(1)
             return None
         pixels = sum(math.prod(image.shape_of(layer)) for layer in layers)
 
-        def store(layer: Layer, tile: Window, noisy: Pixels) -> None:
+        def store(layer: Layer, tile: Window, noisy: Pixels, clean: Pixels | None) -> None:
             for path, sink in sinks.items():
-                sink.write(layer, tile, noisy if path == job.noisy else image.read(layer, tile))
+                sink.write(
+                    layer, tile, noisy if path == job.noisy else image.read(layer, tile) if clean is None else clean
+                )
             advance(tile.pixels / pixels)
 
         with gdal_session(0), ExitStack() as stack:

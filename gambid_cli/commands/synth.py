@@ -10,7 +10,7 @@ from gambid_cli.commands.config import config_flag
 from gambid_cli.commands.converters import Converter, Number, choice
 from gambid_cli.commands.messages import complain, say
 from gambid_cli.errors import InputError, UsageError
-from gambid_cli.simulate import LEVELS, SCENES
+from gambid_cli.simulate import DAMAGE, INSTRUMENTS, LEVELS, SCENES
 
 
 class Sides(Converter):
@@ -19,6 +19,14 @@ class Sides(Converter):
 
     def parse(self, text: str) -> tuple[int, ...]:
         return tuple(map(int, text.split(",")))
+
+
+class Steps(Converter):
+    name = "steps"
+    expected = "names, separated by commas"
+
+    def parse(self, text: str) -> tuple[str, ...]:
+        return tuple(name.strip().lower() for name in text.split(","))
 
 
 @click.command(short_help="Add simulated noise to images or to a built-in scene.")
@@ -30,6 +38,15 @@ class Sides(Converter):
 @click.option("--level", type=click.Choice(LEVELS, case_sensitive=False), metavar="N1..N8", help="A thesis level.")
 @options.noise_flags
 @click.option("--psf", type=Number(at_least=0), help="Deviation in pixels of a Gaussian blur after the speckle.")
+@click.option(
+    "--imaging",
+    type=choice(*INSTRUMENTS),
+    metavar="NAME",
+    help=f"In place of the noise flags: {', '.join(INSTRUMENTS)}.",
+)
+@click.option(
+    "--damage", type=Steps(), metavar="STEP,...", help=f"What then happens to the image: {', '.join(DAMAGE)}."
+)
 @options.unit_flag
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Of noise and scene.  [default: 0]")
 @options.format_flags
@@ -47,6 +64,7 @@ def synth(clean: tuple[str, ...], output: str, scene: str | None, **flags: Any) 
       gambid synth --scene sar --looks 4.4 --correlation 0.6 -o grd.tif --clean-out truth.tif
       gambid synth --scene texture --level N3 -o n3.tif
       gambid synth photos/ --noise rician --sigma 12 -o noisy/
+      gambid synth --scene sar --imaging radar --damage decibels,floor,nearest -o export.tif
     """
     if bool(clean) == bool(scene):
         raise UsageError(f"give either clean images or --scene ({', '.join(SCENES)}){', not both' if scene else ''}")
@@ -57,7 +75,8 @@ def synth(clean: tuple[str, ...], output: str, scene: str | None, **flags: Any) 
     from gambid_cli.commands.progress import progress
     from gambid_cli.pipeline.synthesize import Scene, Synthesis
 
-    synthesis = Synthesis.of(options.noise_options(flags), flags["level"], flags["psf"], flags["unit"], flags["seed"])
+    noise, steps = options.noise_options(flags), flags["damage"] or ()
+    synthesis = Synthesis.of(noise, flags["level"], flags["psf"], flags["unit"], flags["seed"], flags["imaging"], steps)
     writing, resources = options.write_options(flags), options.resources(flags)
     if writing.dtype not in (None, "float32", "float64"):
         raise UsageError(f"{writing.dtype} would round and clip the noise; drop --dtype")

@@ -18,15 +18,16 @@ def _deviation(shot: Shot) -> Pixels:
     return np.sqrt(np.maximum(shot.noise.at(shot.mean), 1e-20))
 
 
-def subtract_thermal(rng: Generator, shot: Shot) -> Shot:
-    """Take the radar's own noise power out of an intensity, in steps if it has sub-swaths. Negatives appear."""
+def thermal(rng: Generator, shot: Shot) -> Shot:
+    """Take the radar's own noise power out of an intensity, in steps for sub-swaths. Negatives stay or are clipped."""
     # The darkest ground is part thermal noise, so the floor lies below it.
     typical = float(np.quantile(shot.mean, 0.02)) * rng.uniform(0.25, 0.9)
     is_stepped = rng.random() < 0.4
     floor = typical * np.where(one_side(rng, shot.mean.shape) & is_stepped, rng.uniform(0.3, 0.8), 1).astype(np.float32)
     speckle = shot.noise.speckle
     noise = replace(shot.noise, gain=2 * speckle * typical, constant=speckle * typical**2)
-    return Shot(shot.draws - floor, shot.mean - floor, noise, shot.kind, shot.is_even and not is_stepped)
+    shot = Shot(shot.draws - floor, shot.mean - floor, noise, shot.kind, shot.is_even and not is_stepped)
+    return clip_below(shot, 1e-4 * float(np.median(shot.mean))) if rng.random() < 0.42 else shot
 
 
 def clip_below(shot: Shot, floor: float) -> Shot:
@@ -168,20 +169,3 @@ def text(rng: Generator, shot: Shot) -> Shot:
 def _overlaid(shot: Shot, where: np.ndarray, value: float) -> Shot:
     draws, mean = (np.where(where, np.float32(value), each) for each in (shot.draws, shot.mean))
     return replace(shot, draws=draws, mean=mean, is_even=False)
-
-
-DAMAGE = {
-    "thermal": subtract_thermal,
-    "floor": floor,
-    "ceiling": ceiling,
-    "nearest": nearest,
-    "interpolate": interpolate,
-    "blur": blur,
-    "rounding": rounding,
-    "amplitude": amplitude,
-    "decibels": decibels,
-    "picture": picture,
-    "offset": offset,
-    "mask": mask,
-    "text": text,
-}

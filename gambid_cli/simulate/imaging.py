@@ -181,15 +181,3 @@ def noiseless(rng: Generator, scene: Pixels, draws: int = 1) -> Shot:
     sigma = log_uniform(rng, 0.001, 0.015)
     values = scene + sigma * rng.standard_normal((draws, *scene.shape), np.float32)
     return Shot(values, scene, Variance(constant=sigma**2), "gaussian")
-
-
-IMAGING = {
-    "radar": radar,
-    "radar-mosaic": radar_mosaic,
-    "infrared": infrared,
-    "camera": camera,
-    "additive": additive,
-    "mri": mri,
-    "b-mode": b_mode,
-    "noiseless": noiseless,
-}
