@@ -65,11 +65,19 @@ def judged(instrument: str, steps: tuple[str, ...], laws: tuple[str, ...], numbe
     expected = variance.at(draws.mean(0)[where].astype(float)).mean() / (1 + variance.speckle / DRAWS)
     error = abs((expected / draws.var(0, ddof=1)[where].mean()) ** 0.5 - 1)
     unit = "unknown" if "picture" in steps else UNIT_OF_KIND.get(shot.kind, "unknown")
-    return error, found.unit == unit, found.unit not in (unit, "unknown"), found.noise.law in laws, found.noise.confidence or 0
+    return (
+        error,
+        found.unit == unit,
+        found.unit not in (unit, "unknown"),
+        found.noise.law in laws,
+        found.noise.confidence or 0,
+    )
 
 
 def main() -> None:
-    print("| Imaging and damage | Error in deviation: median, 90th centile | Unit right, wrong | Law right | Mean confidence |")
+    print(
+        "| Imaging and damage | Error in deviation: median, 90th centile | Unit right, wrong | Law right | Mean confidence |"
+    )
     print("|---|---:|---:|---:|---:|")
     for instrument, steps, laws in CASES:
         errors, *shares = np.array([judged(instrument, steps, laws, number) for number in range(FILES)]).T

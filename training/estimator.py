@@ -14,7 +14,7 @@ from training.estimator_examples import Truth, simulated_file
 from training.estimator_network import Estimator, estimator_loss
 
 STEPS = 24_000
-MUON_RATE, ADAM_RATE = 0.008, 0.002
+MUON_RATE, ADAM_RATE = 0.005, 0.0015
 BATCH, NEW_FILES, KEPT_FILES = 24, 2, 5000
 """A file costs far more than its blocks do, so each serves in about a dozen batches."""
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gambid_cli.noise.estimate.blocks import SIDE, describe, varies, without_solid_cells
-from gambid_cli.noise.options import KINDS
+from gambid_cli.noise.options import INTENSITIES, KINDS
 from gambid_cli.simulate.files import damaged, simulated
 from gambid_cli.simulate.imaging import radar
 from gambid_cli.simulate.shot import Shot
@@ -16,13 +16,13 @@ IMAGE_SIDE, BLOCKS = 144, 12
 REAL_SHARE = 0.06
 _ANY = PICTURES | {"terrain": 0.1, "anatomy": 0.1, "cells": 0.1, "flat": 0.03}
 SHARES = {
-    "radar": 0.41,
-    "radar-mosaic": 0.06,
-    "infrared": 0.05,
+    "radar": 0.4,
+    "radar-mosaic": 0.04,
+    "infrared": 0.07,
     "camera": 0.17,
     "additive": 0.06,
     "mri": 0.11,
-    "b-mode": 0.08,
+    "b-mode": 0.09,
     "noiseless": 0.06,
 }
 _RADAR_STEPS = [
@@ -38,13 +38,13 @@ _DETECTOR_STEPS = [
     (0.15, ["nearest", "interpolate", "blur"]),
     (0.15, ["floor", "ceiling", "ceiling"]),
     (0.6, ["rounding", "rounding", "rounding", "picture"]),
-    (0.6, ["offset"]),
+    (0.5, ["offset"]),
     (0.05, ["mask", "text"]),
 ]
 STEPS = {
     "radar": _RADAR_STEPS,
     "radar-mosaic": _RADAR_STEPS[2:],
-    "infrared": [(0.3, ["blur"]), (0.1, ["rounding", "floor"])],
+    "infrared": [(0.1, ["rounding", "floor"])],
     "camera": _DETECTOR_STEPS,
     "additive": _DETECTOR_STEPS,
     "mri": [(0.15, ["interpolate"]), (0.6, ["rounding"]), (0.2, ["mask", "mask", "text"])],
@@ -68,6 +68,8 @@ def simulated_file(rng: Generator, bank: Bank, side: int = IMAGE_SIDE) -> tuple[
         subjects = {"camera": CELLS, "mri": BODIES, "b-mode": BODIES | {"terrain": 0.2, "collage": 0.4}}
         layers = bank.crop(rng, subjects.get(name, _ANY), side, 0.35)
         scene = layers[0] ** (rng.uniform(0.4, 1.3) if name == "b-mode" else rng.uniform(0.4, 0.8))
+    if name != "noiseless" and rng.random() < 0.06:  # Open sea, a test chart, or a dark frame.
+        scene, layers = np.ones_like(scene), layers[:1]
     if name == "radar":
         steady = layers[1] if len(layers) > 1 and rng.random() < 0.6 else None
         shot = damaged(rng, radar(rng, scene, draws, steady), steps)
@@ -80,7 +82,7 @@ class Truth:
     """A file's noise: its variance at each level, and where it is stronger or weaker than that."""
 
     def __init__(self, shot: Shot, is_exact: bool) -> None:
-        self.draws, self.kind, self.noise = shot.draws.astype(np.float32), KINDS.index(shot.kind), shot.noise
+        self.draws, self.kind, self.noise = shot.draws.astype(np.float32), KINDS.index(_kind_of(shot)), shot.noise
         self.least = 0.02 * max(float(np.median(shot.noise.at(shot.mean))), 1e-20) * (not is_exact) + 1e-20
         self.levels, self.factors, self.products = np.zeros(1), np.ones(1), None
         if is_exact:
@@ -127,6 +129,12 @@ class Truth:
             "correlation": np.float32(correlation[:, ::-1] if is_turned else correlation).clip(-0.1, 1),
             "kind": np.array(self.kind),
         }
+
+
+def _kind_of(shot: Shot) -> str:
+    if shot.kind != "intensity" or not shot.noise.constant:
+        return shot.kind
+    return INTENSITIES[1] if shot.noise.gain else INTENSITIES[2]
 
 
 def _windows(image: np.ndarray) -> np.ndarray:

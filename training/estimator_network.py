@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gambid_cli.noise.estimate.blocks import HEIGHTS, TRAITS
 from gambid_cli.noise.estimate.network import LEAST_ERROR
 from gambid_cli.noise.options import KINDS
 
@@ -14,10 +15,10 @@ class Estimator(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.first, self.second, self.third = nn.Conv2d(3, 24, 4, 2), nn.Conv2d(24, 32, 4, 2), nn.Conv2d(32, 48, 3)
-        self.encode = _layers(24 + 32 + 48 + 4, 128, 96)
+        self.encode = _layers(24 + 32 + 48 + TRAITS, 128, 96)
         self.gather = _layers(96, 96, 64)
-        self.judge = _layers(96 + 4 + 128, 128, 96, 4)
-        self.vote = _layers(96 + 4 + 4, 96, 48)
+        self.judge = _layers(96 + TRAITS + 128, 128, 96, 4)
+        self.vote = _layers(96 + TRAITS + HEIGHTS, 96, 48)
         self.classify = _layers(96 + 128, 96, len(KINDS))
         self.doubt = _layers(128, 32, 1)
 
@@ -56,7 +57,7 @@ def estimator_loss(outputs: tuple[Tensor, Tensor, Tensor], size: Tensor, correla
     parts = [
         sizes.mean(),
         8 * ((blocks[..., 2:] - correlation).abs().mean(-1) * (0.7 * weights + 0.3 / miss.shape[1])).sum(1).mean(),
-        1.5 * functional.cross_entropy(logits, kind, label_smoothing=0.005),
+        2 * functional.cross_entropy(logits, kind, label_smoothing=0.005),
         0.2 * (common.abs() / common_error + common_error.log()).mean(),
     ]
     return torch.stack(parts)

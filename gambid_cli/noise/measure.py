@@ -72,8 +72,8 @@ def measure(
         stored = (valid if unit == "db" else patches) * np.float32(scale)
         evidence = examine(to_linear(stored, unit, options.linear_unit, calibration))
     if evidence and (is_converted or is_guess):
-        kinds = evidence.kinds | {"intensity": _RADAR_ODDS * (evidence.kinds["intensity"] + 0.01)}
-        evidence = evidence._replace(kinds=kinds)
+        speckles = {kind: _RADAR_ODDS * evidence.kinds[kind] + (kind == "intensity") / 10 for kind in INTENSITIES}
+        evidence = evidence._replace(kinds=evidence.kinds | speckles)
     noise = options.known or fitted_noise(evidence, options)
     if unit == UNKNOWN and not options.takes_magnitudes:
         why = "filtered as stored" + ("" if noise.is_magnitude else ", mean kept")
@@ -97,6 +97,6 @@ def _as_flagged(evidence: Evidence, options: NoiseOptions | None) -> Evidence:
     if options is None or not (options.looks or options.law in ("gamma", "gamma-gaussian")):
         return evidence
     kinds = {
-        kind: odds * (kind in ("intensity", "amplitude", "logarithm") or 0.05) for kind, odds in evidence.kinds.items()
+        kind: odds * (kind in (*INTENSITIES, "amplitude", "logarithm") or 0.05) for kind, odds in evidence.kinds.items()
     }
     return evidence._replace(kinds={kind: odds / sum(kinds.values()) for kind, odds in kinds.items()})

@@ -11,6 +11,7 @@ from scipy import ndimage, special
 
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.noise.laws import Variance
+from gambid_cli.simulate.fields import gaussian_taps
 from gambid_cli.simulate.shot import Shot, log_uniform, one_side, smooth_field
 
 
@@ -48,7 +49,7 @@ def floor(rng: Generator, shot: Shot) -> Shot:
 
 
 def ceiling(rng: Generator, shot: Shot) -> Shot:
-    top = np.float32(np.quantile(shot.draws[0], 1 - log_uniform(rng, 0.002, 0.08)))
+    top = np.float32(np.quantile(shot.draws[0], 1 - log_uniform(rng, 0.002, 0.35)))
     return replace(shot, draws=np.minimum(shot.draws, top), mean=np.minimum(shot.mean, top), is_even=False)
 
 
@@ -81,9 +82,14 @@ def interpolate(rng: Generator, shot: Shot) -> Shot:
 
 
 def blur(rng: Generator, shot: Shot) -> Shot:
-    width = rng.uniform(0.35, 0.9)
-    draws, mean = (ndimage.gaussian_filter(each, width, axes=(-2, -1)) for each in (shot.draws, shot.mean))
-    return replace(shot, draws=draws, mean=mean, is_even=False)
+    """White noise comes out with a known size and correlation."""
+    taps = gaussian_taps(rng.uniform(0.35, 0.9))
+    draws, mean = (ndimage.convolve1d(ndimage.convolve1d(each, taps, -1), taps, -2) for each in (shot.draws, shot.mean))
+    if any(shot.noise.correlation):
+        return replace(shot, draws=draws, mean=mean, is_even=False)
+    energy, correlation = float(taps @ taps), float(taps[1:] @ taps[:-1] / (taps @ taps))
+    noise = replace(shot.noise.times(energy**2), correlation=(correlation, correlation))
+    return replace(shot, draws=draws, mean=mean, noise=noise)
 
 
 def rounding(rng: Generator, shot: Shot) -> Shot:

@@ -8,6 +8,7 @@ from scipy import ndimage, special
 
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.noise.laws import Variance
+from gambid_cli.simulate.damage import blur
 from gambid_cli.simulate.shot import Shot, correlated_normal, log_uniform, one_side, point_response, smooth_field
 
 _MOST_FIELDS = 12
@@ -102,7 +103,9 @@ def radar_mosaic(rng: Generator, scene: Pixels, draws: int = 1) -> Shot:
 def infrared(rng: Generator, scene: Pixels, draws: int = 1) -> Shot:
     """Speckle, often blurred after detection, and a detector's white noise."""
     shot = radar(rng, scene, draws, None, log_uniform(rng, 1, 40))
-    sigma = log_uniform(rng, 0.02, 0.7) * float(np.median(scene))
+    if rng.random() < 0.4:
+        shot = blur(rng, radar(rng, scene, draws, None, log_uniform(rng, 1, 20), (0.0, 0.0)))
+    sigma = log_uniform(rng, 0.05, 0.8) * float(np.median(scene))
     noise = Variance(shot.noise.speckle, 0.0, sigma**2, shot.noise.correlation)
     return Shot(shot.draws + sigma * rng.standard_normal(shot.draws.shape, np.float32), scene, noise, "intensity")
 

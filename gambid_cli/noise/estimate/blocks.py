@@ -8,24 +8,27 @@ import numpy as np
 from gambid_cli.core.arrays import Pixels
 
 SIDE = 32
+TRAITS, HEIGHTS = 9, 6
 _CELL = 8
 _FEWEST_BLOCKS, _MOST_BLOCKS = 24, 96
 _PIXELS_A_BLOCK = 2 * SIDE**2
 """A small image shows half of its pixels, so that the estimate stays a small part of its run."""
+_L_MOMENTS = (
+    np.polynomial.legendre.legvander(np.arange(1 - _CELL**2, _CELL**2, 2) / _CELL**2, 3).astype(np.float32) / _CELL**2
+)
+"""What turns a cell's sorted values into its first four L-moments (Hosking 1990), which bright points barely move."""
 
 
 class Blocks(NamedTuple):
     planes: Pixels
     """(block, row, column, 3): contrast, finest detail and holes. No scale or offset of the image can change them."""
     traits: Pixels
-    """(block, 4): how each block compares with the others, which no scale or offset changes either."""
+    """(block, TRAITS): how each block compares with the others, and the shape of its values. The same holds."""
     heights: Pixels
-    """(block, 4): where zero lies. Only the choice of the image's kind sees these."""
+    """(block, HEIGHTS): where zero lies. Only the choice of the image's kind sees these."""
     level: np.ndarray
     spread: np.ndarray
     """How far a block's values stray from its level. The network gives the noise's deviation as a multiple of this."""
-    filled: np.ndarray
-    """The share of each block that holds data."""
 
 
 def without_solid_cells(blocks: Pixels) -> Pixels:
@@ -55,8 +58,7 @@ def describe(blocks: Pixels) -> Blocks:
         means = np.sort(_cells(np.where(holes, 0, blocks)).sum(-1) / np.where(counts, counts, np.nan), -1)
         level = np.take_along_axis(means, (counts > 0).sum(-1, keepdims=True) // 2, -1)[:, 0].astype(np.float32)
     else:
-        middle = np.sort(_cells(blocks).mean(-1), -1)[:, 7:9]
-        level = middle.mean(-1)
+        level = _middle(_cells(blocks).mean(-1))
     centred = blocks - level[:, None, None]
     if has_holes:
         centred[holes] = 0
@@ -71,11 +73,30 @@ def describe(blocks: Pixels) -> Blocks:
     logs = np.log([spread, fine], dtype=np.float64)
     usual = logs.mean(1, keepdims=True)
     rise = np.arcsinh((level - np.sort(level)[len(level) // 2]) / math.exp(usual[0, 0]))
-    traits = np.stack([logs[1] - logs[0], *(logs - usual).clip(-6, 6), rise.clip(-8, 8) / 2], 1)
+    cells = np.sort(_cells(centred), -1) @ _L_MOMENTS
+    scale = cells[..., 1] + 1e-3 * spread[:, None]
+    skewness, kurtosis, scales = cells[..., 2] / scale, cells[..., 3] / scale, np.sort(scale, -1) / spread[:, None]
+    shape = [
+        8 * skewness.mean(1),
+        8 * _middle(skewness),
+        15 * kurtosis.mean(1) - 2,
+        *np.log(scales[:, [8, 3]].T).clip(-3),
+    ]
+    traits = np.stack([logs[1] - logs[0], *(logs - usual).clip(-6, 6), rise.clip(-8, 8) / 2, *shape], 1)
     lowest = np.fmin.reduce(blocks, axis=(1, 2))
     signs = [(each.mean((1, 2)) / filled) ** 0.25 for each in (blocks < 0, blocks == 0)]
-    heights = np.stack([*np.arcsinh(2 * np.array([level, lowest]) / spread).clip(-8, 8) / 2, *signs], 1)
-    return Blocks(planes, traits.astype(np.float32), heights.astype(np.float32), level, spread, filled)
+    # Speckle's skewness goes with its contrast: twice as fast for intensity as for amplitude.
+    contrast = _middle(scale / np.maximum(cells[..., 0] + level[:, None], scale))
+    lean = (skewness.mean(1) / (contrast + 0.01)).clip(-2, 2) * 2
+    heights = np.stack(
+        [*np.arcsinh(2 * np.array([level, lowest]) / spread).clip(-8, 8) / 2, *signs, 5 * contrast, lean], 1
+    )
+    return Blocks(planes, traits.astype(np.float32), heights.astype(np.float32), level, spread)
+
+
+def _middle(values: np.ndarray) -> np.ndarray:
+    """The median of each block's 16 cells."""
+    return np.sort(values, -1)[:, 7:9].mean(-1)
 
 
 def _typical(values: Pixels) -> np.ndarray:
@@ -88,9 +109,8 @@ def _compressed(values: Pixels) -> Pixels:
 
 
 def cut(sample: Pixels) -> Pixels:
-    """Blocks spread evenly over a sample of (patch, row, column), fullest first. Small patches are mirrored."""
-    short = [(0, max(SIDE - side, 0)) for side in sample.shape[1:]]
-    sample = np.pad(sample, [(0, 0), *short], "symmetric") if np.any(short) else sample
+    """Blocks spread evenly over a sample of (patch, row, column), fullest first."""
+    sample = _at_least_a_block(sample)
     wanted = min(max(sample.size // _PIXELS_A_BLOCK, _FEWEST_BLOCKS), _MOST_BLOCKS)
     step = SIDE if sample.size >= wanted * SIDE**2 else SIDE // 2
     starts = [np.linspace(0, side - SIDE, -(-(side - SIDE) // step) + 1).astype(int) for side in sample.shape[1:]]
@@ -107,6 +127,21 @@ def cut(sample: Pixels) -> Pixels:
             break
     order = np.argsort(-filled, kind="stable")[:wanted]
     return found[order[filled[order] >= 0.5 * filled.max(initial=0)]]
+
+
+def _at_least_a_block(sample: Pixels) -> Pixels:
+    """Rows and columns without data are dropped, a thin strip is folded, and what is still too small is mirrored."""
+    if np.isnan(sample[:, [0, -1]]).any() and (has_data := ~np.isnan(sample)).any():
+        sample = sample[:, has_data.any((0, 2))][..., has_data.any((0, 1))]
+    count, rows, columns = sample.shape
+    if rows < SIDE <= columns // 2:
+        sample = (
+            sample[..., : columns // SIDE * SIDE].reshape(count, rows, -1, SIDE).swapaxes(1, 2).reshape(1, -1, SIDE)
+        )
+    elif columns < SIDE <= rows // 2:
+        return _at_least_a_block(sample.swapaxes(1, 2)).swapaxes(1, 2)
+    short = [(0, max(SIDE - side, 0)) for side in sample.shape[1:]]
+    return np.pad(sample, [(0, 0), *short], "symmetric") if np.any(short) else sample
 
 
 def varies(blocks: Pixels) -> np.ndarray:

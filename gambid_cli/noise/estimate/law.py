@@ -8,13 +8,12 @@ import numpy as np
 
 from gambid_cli.noise.estimate.network import Evidence
 from gambid_cli.noise.model import Noise
-from gambid_cli.noise.options import MAX_CORRELATION, PARAMETERS, NoiseOptions
+from gambid_cli.noise.options import INTENSITIES, MAX_CORRELATION, PARAMETERS, NoiseOptions
 
-_SPECKLE = ("intensity", "amplitude")
 KINDS_OF = {
-    "gamma": _SPECKLE,
-    "gamma-gaussian": _SPECKLE,
-    "mixed": _SPECKLE,
+    "gamma": (INTENSITIES[0], "amplitude"),
+    "mixed": (INTENSITIES[1],),
+    "gamma-gaussian": (INTENSITIES[2],),
     "poisson-gaussian": ("photons",),
     "gaussian": ("gaussian", "logarithm"),
     "rician": ("magnitude",),
@@ -23,17 +22,16 @@ KINDS_OF = {
 """The laws that can be found unaided, and the kinds of image that follow each."""
 _BLOCKS_FOR_KIND, _BLOCKS_FOR_TERM = 6, 40
 """The blocks' errors have much in common, so they weigh as no more than this many in each choice."""
+_SPECKLES = ("gamma", "mixed", "gamma-gaussian")
 _COST_OF_A_TERM = 2.0
 """In log likelihood: what a second term beside speckle must gain."""
-_CORRELATION_ERROR = 0.05
+_LEAST_ODDS = 1e-3
 _STEPS = np.geomspace(0.02, 50, 48)
 _ROUNDS, _TAIL = 5, 4.0
 _SURE_ERROR = 0.15
 """Beyond this shared error, what may be texture is left in."""
 _CLOSE_ENOUGH = 0.15
 _NEGLIGIBLE = 0.05
-_LEAST_NOISE_SHARE = 0.012
-"""The network answers no less than about half of this, even for a perfect ramp."""
 
 
 class _Fit(NamedTuple):
@@ -51,36 +49,30 @@ def fitted_noise(found: Evidence | None, options: NoiseOptions) -> Noise:
     """The likeliest law that the flags allow, with their values."""
     laws = allowed_laws(options)
     is_sized = bool(options.looks or options.sigma or options.gain or options.law == "rayleigh")
-    if found is None or (np.median(found.noise_share) < _LEAST_NOISE_SHARE and not is_sized):
+    if found is None:
         given = Noise(laws[0], options.looks, options.sigma, options.gain, options.correlation or (0.0, 0.0))
         return given if is_sized else Noise("none")
-    odds = {law: sum(found.kinds[kind] for kind in KINDS_OF.get(law, ())) + 1e-4 for law in laws}
+    odds = {law: sum(found.kinds[kind] for kind in KINDS_OF.get(law, ())) + _LEAST_ODDS for law in laws}
+    speckle_odds = sum(odds[law] for law in laws if law in _SPECKLES)
+    odds_of_kind = {law: speckle_odds if law in _SPECKLES else odds[law] for law in laws}
+    blocks = len(found.level)
 
     def cost_of_terms(fit: _Fit) -> float:
-        """Thermal noise is as correlated in the dark as elsewhere, and a detector's white noise is not."""
-        noise = _named(fit, found, NoiseOptions())
-        shares = 1 - noise.variance.white_share(found.level)
-        misses = found.correlation - np.outer(shares, _correlation(noise, found, fit.weights))
-        misfit = fit.misfit + np.average(np.square(misses).mean(1), weights=fit.weights) / (2 * _CORRELATION_ERROR**2)
-        blocks = min(len(found.level), _BLOCKS_FOR_TERM, _BLOCKS_FOR_KIND * (2 * _SURE_ERROR / found.shared_error) ** 2)
-        return blocks * float(misfit) + _COST_OF_A_TERM * (fit.law != "gamma")
-
-    def cost_of_kind(fit: _Fit) -> float:
-        return min(len(found.level), _BLOCKS_FOR_KIND) * fit.misfit - math.log(odds[fit.law])
+        weight = min(blocks, _BLOCKS_FOR_TERM, _BLOCKS_FOR_KIND * (2 * _SURE_ERROR / found.shared_error) ** 2)
+        return weight * fit.misfit - math.log(odds[fit.law]) + _COST_OF_A_TERM * (fit.law != "gamma")
 
     # The law is chosen without the flags' values, so that no second term can make up for a flag that is off.
-    fits = [_fitted(law, found, NoiseOptions()) for law in laws if odds[law] > _NEGLIGIBLE**2 * max(odds.values())]
-    speckles = [fit for fit in fits if KINDS_OF.get(fit.law) == _SPECKLE]
-    if len(speckles) > 1:
-        fits = [min(speckles, key=cost_of_terms), *(fit for fit in fits if KINDS_OF[fit.law] != _SPECKLE)]
-    fit = min(fits, key=cost_of_kind)
+    likely = [law for law in laws if odds_of_kind[law] > 5 * _LEAST_ODDS * max(odds.values())]
+    fits = [_fitted(law, found, NoiseOptions()) for law in likely]
+    if speckles := [fit for fit in fits if fit.law in _SPECKLES]:
+        fits = [min(speckles, key=cost_of_terms), *(fit for fit in fits if fit.law not in _SPECKLES)]
+    fit = min(fits, key=lambda fit: min(blocks, _BLOCKS_FOR_KIND) * fit.misfit - math.log(odds_of_kind[fit.law]))
     fit = _fitted(fit.law, found, options) if is_sized else fit
     noise = _named(fit, found, options)
     noise = replace(noise, correlation=options.correlation or _correlation(noise, found, fit.weights))
     if is_sized:
         return noise
-    rivals = {KINDS_OF.get(law): each for law, each in odds.items()}
-    confidence = odds[fit.law] / sum(rivals.values()) * -math.expm1(-_CLOSE_ENOUGH / found.shared_error)
+    confidence = odds_of_kind[fit.law] / sum(odds.values()) * -math.expm1(-_CLOSE_ENOUGH / found.shared_error)
     uncertainty = math.hypot(fit.scatter, min(1.25 * found.shared_error, _SURE_ERROR))
     return replace(noise, confidence=round(confidence, 2), uncertainty=round(uncertainty, 3))
 
@@ -112,7 +104,7 @@ def _fitted(law: str, found: Evidence, options: NoiseOptions) -> _Fit:
     """The best shape and factor. Student's law keeps odd blocks from ruling, and scatter is allowed for."""
     shapes, deviation = _shapes(law, found, options), found.deviation
     if law == "rician":
-        deviation = deviation / _rician_share(found.level / deviation)
+        deviation = _rician_sigmas(found)
     variances = shapes @ np.vander(found.level, 3).T
     gaps = np.log(deviation) - 0.5 * np.log(np.maximum(variances, 1e-6 * np.abs(variances).max() + 1e-300))
     errors = 2 * found.error**2  # The variance of Laplace's law.
@@ -143,9 +135,13 @@ def _given_factors(law: str, shapes: np.ndarray, options: NoiseOptions) -> np.nd
     return None
 
 
-def _rician_share(signal_to_noise: np.ndarray) -> np.ndarray:
-    """A magnitude's deviation over sigma, from its mean over its deviation. Air has 1.91 and 0.655."""
-    return np.interp(signal_to_noise, [1.91, 2.0, 2.2, 2.5, 3.3, 4.2, 8], [0.69, 0.75, 0.85, 0.915, 0.967, 0.983, 1])
+def _rician_sigmas(found: Evidence) -> np.ndarray:
+    """Each block's sigma. A magnitude's deviation falls from sigma to 0.655 of it as the signal fades to air."""
+    means, shares = [1.253, 1.330, 1.549, 1.875, 2.272, 3.173, 6.0], [0.655, 0.693, 0.776, 0.857, 0.914, 0.967, 1.0]
+    sigmas = found.deviation / shares[0]
+    for _ in range(_ROUNDS):
+        sigmas = found.deviation / np.interp(found.level / np.median(sigmas), means, shares)
+    return sigmas
 
 
 def _named(fit: _Fit, found: Evidence, options: NoiseOptions) -> Noise:

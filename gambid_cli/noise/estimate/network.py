@@ -12,6 +12,8 @@ from gambid_cli.noise.options import KINDS
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 LEAST_ERROR = 0.01
+_LEAST_DETAIL = -8.5
+"""The log of the finest detail over a block's spread. Only ramps and stripes have less, and they have no noise."""
 Weights = dict[str, Pixels]
 
 
@@ -24,8 +26,6 @@ class Evidence(NamedTuple):
     error: np.ndarray
     correlation: np.ndarray
     """(block, 2): down and across."""
-    noise_share: np.ndarray
-    """Each block's deviation, over that of all that the block holds."""
     kinds: dict[str, float]
     """How likely the values are to be of each kind."""
     shared_error: float
@@ -33,21 +33,25 @@ class Evidence(NamedTuple):
 
 
 def examine(sample: Pixels) -> Evidence | None:
-    """From (patch, row, column), with NaN for nodata. None if no part of it varies."""
+    """From (patch, row, column), with NaN for nodata. None if it has no noise to measure."""
     blocks = cut(np.where(np.isinf(sample), np.float32(np.nan), sample) if np.isinf(sample).any() else sample)
     if not len(blocks):
         return None
     # A power of two changes no digit, and keeps sums of huge values and roots of tiny ones in range.
-    scale = 2.0 ** np.frexp(np.nanmax(np.abs(blocks[:, ::3, ::3]), initial=1e-37))[1].item()
-    seen = describe((blocks * np.float32(2 / scale)).clip(-1e20, 1e20))
+    sizes = np.fmax.reduce(np.abs(blocks), axis=(1, 2))
+    exponent = int(np.frexp(np.sort(sizes)[len(sizes) // 2])[1])
+    blocks, scale = np.ldexp(blocks.astype(np.float64), -exponent).clip(-1e15, 1e15).astype(np.float32), 2.0**exponent
+    blocks = blocks[np.fmax.reduce(blocks, axis=(1, 2)) - np.fmin.reduce(blocks, axis=(1, 2)) > 1e-20]
+    seen = describe(blocks)
+    if np.median(seen.traits[:, 0]) < _LEAST_DETAIL:
+        return None
     outputs, logits, shared = forward(shipped_weights(), seen)
     odds, share = np.exp(logits - logits.max(), dtype=np.float64), np.exp(outputs[:, 0], dtype=np.float64)
     return Evidence(
-        seen.level.astype(np.float64) * scale / 2,
-        share * seen.spread * scale / 2,
+        seen.level.astype(np.float64) * scale,
+        share * seen.spread.astype(np.float64) * scale,
         np.exp(outputs[:, 1], dtype=np.float64) * 0.1 + LEAST_ERROR,
         outputs[:, 2:].astype(np.float64),
-        share,
         dict(zip(KINDS, (odds / odds.sum()).tolist(), strict=True)),
         float(np.exp(shared)) * 0.05 + LEAST_ERROR / 2,
     )

@@ -5,11 +5,12 @@ import numpy as np
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.image import Trust, UnitClaim
 from gambid_cli.noise.estimate.network import Evidence
+from gambid_cli.noise.options import INTENSITIES
 
 DECIBEL_RANGE = (-100.0, 130.0)
 DECIBEL_DEVIATIONS = (0.25, 7.0)
 """Of speckle: one look has 5.6 dB, and 300 looks have 0.25."""
-_SURE = 0.75
+_SURE = {"db": 0.5, "intensity": 0.75, "amplitude": 0.85}
 """A wrong unit moves the mean, and an unknown one does not, so a unit must be this likely."""
 _ODDS_OF_A_WORD = 0.2
 """A word in a name settles what the pixels leave open: its unit must be at least this likely beside the likeliest."""
@@ -24,13 +25,14 @@ def unit_odds(evidence: Evidence, stored: Pixels) -> dict[str | None, float]:
         decibels = kinds["logarithm"]
         if np.mean(evidence.level < -2 * evidence.deviation) > 0.5:
             decibels += _SHARE_OF_SMOOTH_DECIBELS * (1 - decibels - kinds["photons"])
-    odds: dict[str | None, float] = {"db": decibels, "intensity": kinds["intensity"], "amplitude": kinds["amplitude"]}
+    odds: dict[str | None, float] = {"db": decibels, "amplitude": kinds["amplitude"]}
+    odds["intensity"] = sum(kinds[kind] for kind in INTENSITIES)
     return odds | {None: 1 - sum(odds.values())}
 
 
 def unit_shown(odds: dict[str | None, float]) -> str | None:
     unit = max(odds, key=odds.__getitem__)
-    return unit if odds[unit] >= (0.5 if unit == "db" else _SURE) else None
+    return unit if odds[unit] >= _SURE.get(unit or "", 0) else None
 
 
 def holds(claim: UnitClaim, stored: Pixels, odds: dict[str | None, float] | None) -> bool:
@@ -42,7 +44,7 @@ def holds(claim: UnitClaim, stored: Pixels, odds: dict[str | None, float] | None
     negative, positive = np.count_nonzero(stored < 0), np.count_nonzero(stored > 0)
     if claim.unit != "db":
         return bool(negative <= 2 * positive)
-    is_linear = odds and negative <= positive and odds["intensity"] + odds["amplitude"] >= _SURE
+    is_linear = odds and negative <= positive and odds["intensity"] + odds["amplitude"] >= _SURE["intensity"]
     return not is_linear and (scale := decibel_scale(stored)) is not None and bool(negative > positive or scale == 1)
 
 
