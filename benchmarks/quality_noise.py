@@ -75,9 +75,8 @@ def judged(instrument: str, steps: tuple[str, ...], laws: tuple[str, ...], numbe
 
 
 def main() -> None:
-    print(
-        "| Imaging and damage | Error in deviation: median, 90th centile | Unit right, wrong | Law right | Mean confidence |"
-    )
+    titles = "Imaging and damage", "Error in deviation: median, 90th centile", "Unit right, wrong", "Law right"
+    print(f"| {' | '.join(titles)} | Mean confidence |")
     print("|---|---:|---:|---:|---:|")
     for instrument, steps, laws in CASES:
         errors, *shares = np.array([judged(instrument, steps, laws, number) for number in range(FILES)]).T

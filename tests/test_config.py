@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 
+from gambid_cli import synthesize
 from gambid_cli.commands.documents import load_yaml
 from gambid_cli.errors import UsageError
 from gambid_cli.formats.table import read_tags
@@ -139,7 +140,7 @@ SHIPPED = {
     "sentinel1-grd": (None, "gamma", "db"),
     "sentinel1-slc": (complex_speckle, "gamma", "intensity"),
     "sentinel1-rtc": (speckled, "gamma", "db"),
-    "ultrasound": (noisy_grey, "ultrasound", "unknown"),
+    "ultrasound": (lambda: synthesize("dead-leaves", size=256, imaging="b-mode"), "ultrasound", "unknown"),
     "mri": (lambda: np.abs(np.repeat([0, 9], 64) + complex_speckle()).astype(np.float32), "rician", "unknown"),
     "microscopy": (noisy_grey, "poisson-gaussian", "unknown"),
 }

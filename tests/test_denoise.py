@@ -91,7 +91,7 @@ def test_the_unit_is_found_and_mean_power_is_kept(denoised, unit, store, to_powe
 def test_the_summary_says_what_was_found_and_a_biased_filter_shows(denoised):
     pixels = speckled((256, 256), looks=1)
     shift = db(denoised(pixels, "--method", "median").mean() / pixels.mean())
-    found = r"intensity \(from the values\), gamma, [\d.]+ looks?, correlation 0.0\d,0.0\d, mean (\S+) dB; .* Mpx/s\n"
+    found = r"intensity \(from the values\), gamma, [\d.]+ looks?, correlation 0.0\d,0.0\d, confidence \d+%, mean (\S+) dB; .* Mpx/s\n"
     assert shift < -1
     assert float(re.search(found, denoised.summary)[1]) == pytest.approx(shift, abs=0.006)
     assert len(denoised.summary.splitlines()) == 1
@@ -107,7 +107,9 @@ def test_the_shift_of_magnitudes_is_in_power_whether_the_law_is_given_or_found(d
 
 
 def test_scaling_the_input_only_scales_the_output(denoised):
-    assert_allclose(denoised(two_fields() * np.float32(1e-9)), denoised(two_fields()) * 1e-9, rtol=2e-3)
+    plain = denoised(two_fields())
+    assert_array_equal(denoised(two_fields() * np.float32(2**-30)), plain * np.float32(2**-30))
+    assert np.std(denoised(two_fields() * np.float32(1e-9)) * 1e9 / plain) < 0.01  # The network rounds.
 
 
 def test_negative_power_in_db_is_finite_and_counted(denoised):

@@ -9,7 +9,7 @@ from gambid_cli.methods.gambid import parameters
 from gambid_cli.methods.gambid.sampling import draw_offsets
 from gambid_cli.methods.gambid.weighting import patch_taps, weighted_mean
 from gambid_cli.methods.gambid.wiener import wiener_pass
-from gambid_cli.methods.planes import planes, scratch
+from gambid_cli.methods.planes import mirror_around, planes, scratch
 from gambid_cli.methods.shell import LAST_MARGIN, Shell
 from gambid_cli.noise.laws import Variance
 from gambid_cli.simulate.scenes import scene
@@ -86,12 +86,16 @@ class Blur:
         work.estimate.fill(np.nan)
         corners = [box.shifted(down * self.reach, across * self.reach) for down in (-1, 1) for across in (-1, 1)]
         work.estimate[0][box.slices] = np.mean([before[corner.slices] for corner in corners], axis=0)
+        mirror_around(work.estimate[0], box, 4)  # Only where that is beyond the scene may the next stage read it.
+        beyond = np.ones(work.estimate[0].shape, bool)
+        beyond[work.frame.scene.slices], beyond[box.slices] = False, True
+        work.estimate[0][~beyond] = np.nan
 
 
 def test_the_shell_sums_its_stages_reaches_and_gives_back_targets_and_power():
     noisy = with_noise(fields((96, 96)), Variance(1 / 4))
     noisy[30, 40] = 1e5
-    shell = Shell([band_of(noisy, Variance(1 / 4))], [Blur(1), Blur(2)], past_edges=True)
+    shell = Shell([band_of(noisy, Variance(1 / 4))], [Blur(1), Blur(2)])
     whole, tiled = (run_tiles(shell.of_one_band(0), noisy, shape) for shape in (None, (32, 32)))
     assert shell.reach == LAST_MARGIN + 3
     assert_allclose(tiled, whole, rtol=1e-5)

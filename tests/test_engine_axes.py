@@ -7,9 +7,8 @@ from scipy import ndimage
 
 from gambid_cli.core.halo import read_mirrored
 from gambid_cli.core.window import cover
-from gambid_cli.methods.gambid.engine import gambid_joint
 from gambid_cli.methods.gambid.polarimetry import DIAGONALS, gambid_matrices
-from gambid_cli.methods.gambid.stack import gambid_stack
+from gambid_cli.methods.gambid.stack import gambid_joint, gambid_stack
 from gambid_cli.methods.table import METHODS
 from gambid_cli.noise.laws import Variance
 from gambid_cli.pipeline.groups import STACK_NEIGHBOURS, VOLUME_NEIGHBOURS, nearest

@@ -19,10 +19,10 @@ ALLOWED = {
     "version": "",
     "core": "numba llvmlite",
     "noise": "core",
-    "simulate": "core noise scipy",
+    "simulate": "core noise scipy PIL",
     "metrics": "core scipy",
     "matching": "core noise simulate scipy",
-    "methods": "core noise matching numba llvmlite scipy onnxruntime",
+    "methods": "core noise matching numba llvmlite scipy",
     "pipeline": "core noise simulate metrics matching methods psutil scipy",
     "formats": "core pipeline.layer_plan rasterio affine tifffile filelock nibabel pydicom zarr netCDF4 cftime",
     "report": "core metrics matching formats.grid PIL imageio",
@@ -65,7 +65,7 @@ def test_the_pipeline_knows_no_path():
 def test_only_measure_reaches_the_estimator():
     outside = [path for path in PACKAGE.rglob("*.py") if part_of(path) != "noise"]
     used = {name.split(".")[1] for path in outside for name in imports_of(path) if name.startswith("noise.")}
-    assert used <= {"measure", "model", "options", "laws", "stabilise", "gamma_moments", "sampling"}
+    assert used <= {"measure", "differences", "model", "options", "laws", "stabilise", "gamma_moments", "sampling"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

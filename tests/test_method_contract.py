@@ -89,7 +89,7 @@ def test_working_memory_is_as_declared(name):
         pool.submit(tile_filter.run, tile, (0, 0)).result()
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert 4 * noisy.size < peak < tile_filter.bytes_per_pixel * tile.size + 2**20
+    assert 4 * noisy.size < peak < tile_filter.bytes_per_pixel * tile.size + tile_filter.fixed_bytes + 2**20
 
 
 @pytest.mark.parametrize(("law", "scale"), [("speckle", 1e-9), ("speckle-and-gaussian", 1e-9), ("speckle", 1e20)])
@@ -99,7 +99,10 @@ def test_scaling_the_input_scales_the_output(name, law, scale):
     scaled_noise = Variance(noise.speckle, noise.gain * scale, noise.constant * scale**2)
     gaps = abs(denoised(name, noisy * np.float32(scale), scaled_noise) / scale - denoised(name, noisy, noise)) / CLEAN
     # Rounding tips a few thresholds and choices of neighbours the other way.
-    assert np.median(gaps) < 2e-3
+    if name in ("gambid", "learned"):  # The network rounds to 16 bits: docs/engine.md gives this tolerance.
+        assert np.sqrt(np.mean(gaps**2)) < 0.01
+    else:
+        assert np.median(gaps) < 2e-3
     assert np.quantile(gaps, 0.99) < 0.02
 
 

@@ -160,11 +160,22 @@ def test_a_failure_after_filtering_leaves_no_output(gambid, monkeypatch, step):
 
 
 @pytest.mark.parametrize("level", [0.02, 0.5, 200])
-def test_hundredths_of_a_db_are_refused_on_every_run(gambid, level):
-    save(Path("b.tif"), (1000 * np.log10(speckled(level=level))).astype(np.int16))
+@pytest.mark.parametrize("flags", [(), ("--unit", "db")])
+def test_hundredths_of_a_db_keep_their_power_and_their_scale(gambid, level, flags):
+    power = speckled(level=level)
+    save(Path("b.tif"), np.rint(1000 * np.log10(power)).astype(np.int16))
+    result = gambid("denoise", "b.tif", "-o", "out.tif", *flags, "--method", "boxcar")
+    assert "hundredths of a dB" in result.stderr
+    assert (10 ** (load("out.tif") / 1000)).mean() == pytest.approx(power.mean(), rel=0.01)
+    gambid("denoise", "b.tif", "-o", "db.tif", *flags, "--method", "boxcar", "--out-unit", "db")
+    assert load("db.tif") == pytest.approx(load("out.tif") / 100, abs=1e-3)
+
+
+def test_values_that_cannot_be_db_are_refused_on_every_run(gambid):
+    save(Path("b.tif"), speckled(level=1e6))
     for _ in range(2):
         result = gambid("denoise", "b.tif", "-o", "out.tif", "--unit", "db", *QUICK)
-        assert result.exit_code == 1 and "hundredths" in result.stderr
+        assert result.exit_code == 1 and "cannot be dB" in result.stderr
     assert not os.path.exists("out.tif")
 
 

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 
-from gambid_cli.core.fill import find_fill
+from gambid_cli.core.fill import Fill, solid
 from gambid_cli.core.window import Window, cover
 from gambid_cli.errors import InputError
 from gambid_cli.formats.grid import Grid
@@ -145,14 +145,14 @@ def ragged_zeros(shape, seed):
 @given(st.tuples(st.integers(1, 90), st.integers(1, 90)), st.integers(0, 999))
 def test_fill_agrees_with_plain_morphology(shape, seed):
     zeros = ragged_zeros(shape, seed)
-    assert_array_equal(find_fill(np.float32(~zeros)), naive.fill(zeros))
+    assert_array_equal(solid(zeros), naive.fill(zeros))
 
 
 @pytest.mark.parametrize(("seed", "tile"), [(0, 16), (1, 48), (2, 100), (3, 33), (4, 64)])
 def test_fill_does_not_depend_on_the_tile(tmp_path, seed, tile):
     zeros = ragged_zeros((200, 260), seed)
     with open_image(save(tmp_path / "a.tif", (~zeros).astype(np.uint8))) as source:
-        plan, fill = LayerPlan(source.layers[0], source.shape, has_fill=True), naive.fill(zeros)
+        plan, fill = LayerPlan(source.layers[0], source.shape, fill=Fill(has_zeros=True)), naive.fill(zeros)
         for window in cover(source.shape, tile, tile):
             assert_array_equal(np.isnan(plan.read(source, window)), fill[window.row :, window.col :][:tile, :tile])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from rasterio.control import GroundControlPoint
 
 from gambid_cli.batch.inputs import find_inputs
@@ -72,8 +72,8 @@ def test_untagged_amplitude_keeps_its_power(denoise, tmp_path, looks, dtype):
 
 def test_tiny_values_keep_their_full_precision(denoise, tmp_path):
     large = load(denoise(save(tmp_path / "a.tif", speckled(SHAPE))))
-    small = load(denoise(save(tmp_path / "b.tif", speckled(SHAPE) * np.float32(1e-9)), name="small.tif"))
-    assert_allclose(small * 1e9, large, rtol=2e-3)
+    small = load(denoise(save(tmp_path / "b.tif", speckled(SHAPE) * np.float32(2**-30)), name="small.tif"))
+    assert_array_equal(small * 2**30, large)
 
 
 def test_zeros_in_water_are_data_and_fill_is_not(denoise, tmp_path):

@@ -128,7 +128,7 @@ def test_swapped_polarisations_are_refused(gambid, tmp_path):
         ("--stack --only date00.tif -o date01.tif", "would overwrite the input"),
         ("--stack -o one.tif", "choose a date with --only"),
         ("--stack --volume -o out/", "keep one"),
-        ("--stack --method lee -o out/", "use --method gambid or quegan"),
+        ("--stack --method lee -o out/", "use --method gambid or learned or quegan"),
         ("--joint --method quegan --stack -o out/", "--joint would do nothing"),
         ("--method quegan -o out/", "add --stack"),
     ],

@@ -77,7 +77,7 @@ def test_the_kernels_agree_with_pytorch(has_others, turn, monkeypatch):
     shape, noise = (104, 88), Variance(0.5, correlation=(0.2, 0.6), uncertainty=0.1)
     clean = scene("dead-leaves", shape) ** 2 / 1e4
     own, guide, others = (clean * speckle(shape, looks, seed=looks) for looks in (2, 30, 8))
-    worth = np.float32(np.indices(shape)[0] > 30) * 4 * has_others
+    worth = np.float32(np.indices(shape)[0] >= 32) * 4 * has_others
     band, box = Band(noise, own[None], 1.0), Window(32, 32, *shape)
     monkeypatch.setattr(stage, "TURNS", [turn])
     monkeypatch.setattr(stage, "_LEEWAY", 99.0)

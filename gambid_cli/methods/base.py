@@ -50,3 +50,5 @@ class TileFilter:
     """Peak working memory for each pixel of a tile, halo included."""
     largest_tile: int | None = None
     """A slow method asks for tiles no wider than this, so that progress shows and threads share the work."""
+    fixed_bytes: int = 0
+    """Working memory that a tile of any size needs beside that."""

@@ -59,7 +59,7 @@ class Method:
 
 DEFAULT_METHOD = "gambid"
 _ENGINE_TUNING = {"refine": "network", "samples": None, "patch": 7, "window": 21, "strength": 1.0, "seed": 0}
-_ENGINE_TOGETHER = {"joint": "gambid.engine:gambid_joint", "dates": "gambid.stack:gambid_stack"}
+_ENGINE_TOGETHER = {"joint": "gambid.stack:gambid_joint", "dates": "gambid.stack:gambid_stack"}
 _BM3D_LIMITS = {"window": range(13, 42, 2)}
 
 METHODS = {

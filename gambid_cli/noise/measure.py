@@ -9,12 +9,12 @@ import numpy as np
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.image import Trust, UnitClaim
 from gambid_cli.core.unit_names import UNKNOWN
-from gambid_cli.core.units import to_linear
+from gambid_cli.core.units import decibel_scale, to_linear
 from gambid_cli.noise.estimate.law import fitted_noise
 from gambid_cli.noise.estimate.network import Evidence, examine
-from gambid_cli.noise.estimate.unit import decibel_scale, holds, unit_odds, unit_shown
+from gambid_cli.noise.estimate.unit import holds, unit_odds, unit_shown
 from gambid_cli.noise.model import Noise
-from gambid_cli.noise.options import MODALITIES, PARAMETERS, NoiseOptions
+from gambid_cli.noise.options import INTENSITIES, MODALITIES, PARAMETERS, NoiseOptions
 
 _RADAR_ODDS = 100
 """How much likelier speckle is in values that came as amplitude, dB or complex numbers."""
@@ -71,7 +71,7 @@ def measure(
     elif is_settled or is_converted or calibration is not None:
         stored = (valid if unit == "db" else patches) * np.float32(scale)
         evidence = examine(to_linear(stored, unit, options.linear_unit, calibration))
-    if evidence and (is_converted or is_guess):
+    if evidence and is_converted:
         speckles = {kind: _RADAR_ODDS * evidence.kinds[kind] + (kind == "intensity") / 10 for kind in INTENSITIES}
         evidence = evidence._replace(kinds=evidence.kinds | speckles)
     noise = options.known or fitted_noise(evidence, options)

@@ -25,6 +25,14 @@ SPECKLE_LAWS = ("gamma", "gamma-gaussian", "rayleigh")
 INTENSITIES = ("intensity", "intensity less a floor", "intensity and white noise")
 KINDS = (*INTENSITIES, "amplitude", "logarithm", "b-mode", "photons", "gaussian", "magnitude")
 """The kinds of image that the estimator tells apart. The first five are speckle."""
+MODALITIES = {
+    "mri": ("magnitude", "gaussian"),
+    "ultrasound": ("b-mode",),
+    "x-ray": ("gaussian", "photons"),
+    "microscopy": ("photons", "gaussian"),
+    "scan": ("magnitude", "gaussian", "photons"),
+}
+"""The kinds that each instrument gives. A scan is any medical volume whose file does not say more."""
 MAX_CORRELATION = 0.99
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from gambid_cli.core.image import Image
 from gambid_cli.core.unit_names import UNKNOWN
 from gambid_cli.errors import InputError
-from gambid_cli.noise.estimate.differences import corrected, deviation_ratio
+from gambid_cli.noise.differences import corrected, deviation_ratio
 from gambid_cli.noise.model import Noise
 from gambid_cli.noise.sampling import sample_windows
 from gambid_cli.pipeline.inspection import Inspector
@@ -62,8 +62,13 @@ def check_bands(images: Sequence[Image]) -> None:
 
 def in_agreement(inspector: Inspector, slices: Sequence[LayerPlan]) -> Sequence[LayerPlan]:
     """One slice may hold too little to show the unit or the law. If they disagree, all are judged as one."""
-    if len({(each.unit, each.noise.law) for each in slices if each.noise}) <= 1:
+    laws, units = {each.noise.law for each in slices if each.noise}, {each.unit for each in slices if each.noise}
+    if len(laws) <= 1 and len(units) <= 1:
         return slices
+    if len(laws) == 1 and len(shown := units - {UNKNOWN}) == 1:
+        unsure = {each.layer for each in slices if each.noise and each.unit == UNKNOWN}
+        like = {layer: inspector.inspect_as(layer, min(shown), "like the other slices") for layer in unsure}
+        return [like.get(each.layer, each) for each in slices]
     found = inspector.measure_together([each.layer for each in slices if each.noise])
     return [inspector.inspect_layer(each.layer, found=found) if each.noise else each for each in slices]
 

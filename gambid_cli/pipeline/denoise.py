@@ -104,4 +104,5 @@ def _tiling(
         lambda rows: sum(images[number].cache_bytes(layers, rows) for number, layers in read.items()),
         len(filters),
         filters[0].method.largest_tile,
+        filters[0].method.fixed_bytes,
     )

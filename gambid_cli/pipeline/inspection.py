@@ -11,11 +11,10 @@ from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.fill import Fill, find_far_fill, find_fill
 from gambid_cli.core.image import Image, Layer, Trust, UnitClaim
 from gambid_cli.core.unit_names import UNITS, UNKNOWN
-from gambid_cli.core.units import to_linear
+from gambid_cli.core.units import decibel_scale, to_linear
 from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError
 from gambid_cli.methods.base import darkest_of
-from gambid_cli.noise.estimate.unit import decibel_scale
 from gambid_cli.noise.measure import Measurement, measure
 from gambid_cli.noise.options import NoiseOptions
 from gambid_cli.pipeline.detector import ceiling_of

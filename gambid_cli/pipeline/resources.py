@@ -72,6 +72,7 @@ class Resources:
         cache: Callable[[int], int] = lambda rows: 0,
         layers: int = 1,
         largest: int | None = None,
+        fixed_bytes: int = 0,
     ) -> Tiling:
         """Tiles, and as many threads as the memory holds.
 
@@ -82,7 +83,7 @@ class Resources:
 
         def tile_bytes(tile: Shape) -> int:
             height, width = (min(side, whole) + 2 * halo for side, whole in zip(tile, shape, strict=True))
-            return height * width * (bytes_per_pixel + PIPELINE_BYTES_PER_PIXEL)
+            return height * width * (bytes_per_pixel + PIPELINE_BYTES_PER_PIXEL) + fixed_bytes
 
         def cache_bytes(tile: Shape, threads: int) -> int:
             # Threads straddle the end of one row of tiles and the start of the next.

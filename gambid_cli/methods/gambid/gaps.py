@@ -1,6 +1,7 @@
 """Joint filtering of channels whose footprints differ."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -32,7 +33,7 @@ def alone_where_others_lack(
                 results[one] += share * (alone(channel).run(np.ascontiguousarray(tile[one]), origin) - results[one])
         return results
 
-    return TileFilter(halo, run, joint.bytes_per_pixel)
+    return replace(joint, run=run)
 
 
 def _share(lonely: np.ndarray, halo: int) -> Pixels:

@@ -1,6 +1,7 @@
 """Sampling along a third axis: the weighted mean of the same pixel in other dates, slices or bands."""
 
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from gambid_cli.methods.base import Band
 from gambid_cli.methods.gambid import parameters
 from gambid_cli.methods.gambid.pointwise import make_guide
 from gambid_cli.methods.gambid.weighting import Weighting, patch_taps, reach_of, weighted_mean
-from gambid_cli.methods.planes import mirror_around, planes, rows_of, scratch, vectors_of
-from gambid_cli.methods.shell import Channel, Others, Work
+from gambid_cli.methods.planes import mirror_around, rows_of, vectors_of
+from gambid_cli.methods.shell import Channel, Others
 
 TAPS = patch_taps(10)
 REACH = reach_of(TAPS, 1) + 2
@@ -37,8 +38,8 @@ class ThirdAxis:
         """Of the distance between two images of unchanged ground, as a share of its mean."""
 
     def make_guides(self, values: Pixels, box: Window, out: Pixels) -> None:
-        """For one image's channels."""
-        for curve, plane, guide in zip(self._curves, values, out, strict=True):
+        """For one date's channels. If `typical` was one band, they are all taken as like it."""
+        for curve, plane, guide in zip(cycle(self._curves), values, out, strict=False):
             make_guide(plane, self._blur, curve, box.grown(REACH - 1), guide)
 
     def weighting(self, own: int, others: Sequence[int], steepness: float, own_weight: float) -> Weighting:
@@ -60,36 +61,32 @@ class ThirdAxis:
         box: Window,
         out: Others,
     ) -> None:
-        """From (image, channel, row, column), without image `own`, so that the two have independent noise."""
+        """From (image, 1, row, column), without image `own`, so that the two have independent noise."""
         typical_weight = float(np.mean(1 / self._variances[list(others)]))
         rule = self.weighting(own, others, _GENTLE_STEEPNESS, _PLAIN_SHARE * typical_weight)
         spread = out.worth[0]
         # The kernel falls back on an image's own values, so the plain mean of the others takes their place.
         inside = np.s_[own, :, box.row - 2 : box.bottom + 2]
         kept = values[inside].copy()
-        for channel in range(values.shape[1]):
-            _plain_mean(guides, values, own, channel, rule.offsets, box.grown(2))
+        _plain_mean(guides, values, own, rule.offsets, box.grown(2))
         weighted_mean(guides, values, own, precision, rule, TAPS, box, out.mean, spread)
         values[inside] = kept
         _spread_to_worth(guides, rule.offsets, self._variances[own] * typical_weight, box, spread)
-        for plane in (*out.mean, spread):
+        for plane in (out.mean[0], spread):
             mirror_around(plane, box, GRID)
-        out.worth[1:] = spread
 
 
 @kernel
-def _plain_mean(guides: Pixels, values: Pixels, own: int, channel: int, offsets: np.ndarray, box: Window) -> None:
+def _plain_mean(guides: Pixels, values: Pixels, own: int, offsets: np.ndarray, box: Window) -> None:
     """Over the other images that have data. Where none has, `own` keeps its values."""
     for row in rows_of(box):
         for col in vectors_of(box):
             total, count = splat(0.0), splat(0.0)
             for other in offsets[:, 0]:
-                lacks = is_nan(load(guides, other, channel, row, col))
-                total += where(lacks, 0.0, load(values, other, channel, row, col))
+                lacks = is_nan(load(guides, other, 0, row, col))
+                total += where(lacks, 0.0, load(values, other, 0, row, col))
                 count += where(lacks, 0.0, 1.0)
-            store(
-                values, own, channel, row, col, where(count > 0.0, total / count, load(values, own, channel, row, col))
-            )
+            store(values, own, 0, row, col, where(count > 0.0, total / count, load(values, own, 0, row, col)))
 
 
 @kernel
@@ -100,26 +97,3 @@ def _spread_to_worth(guides: Pixels, offsets: np.ndarray, one_other: float, box:
             for other in offsets[:, 0]:
                 worth = where(is_nan(load(guides, other, 0, row, col)), worth, one_other)
             store(spread, row, col, worth / (load(spread, row, col) * load(spread, row, col)))
-
-
-class OtherBands:
-    """A `Stage` that sets `Work.others` for each channel of an image from the rest."""
-
-    reach = REACH
-
-    def __init__(self, bands: Sequence[Band]) -> None:
-        variances = np.array([parameters.traits_of(band.noise, band.level).contrast ** 2 for band in bands])
-        self._axis = ThirdAxis(bands[:1], variances / variances[0])
-
-    def run(self, work: Work, margin: int) -> None:
-        count, shape, box = len(work.values), work.frame.shape, work.frame.around(margin)
-        mean, worth = planes(count, *shape), planes(count, *shape)
-        with scratch():
-            values, guides = work.values[:, None], planes(count, 1, *shape)
-            for image, guide in zip(values, guides, strict=True):
-                self._axis.make_guides(image, box, guide)
-            for own in range(count):
-                others = [other for other in range(count) if other != own]
-                out = Others(mean[own : own + 1], worth[own : own + 1])
-                self._axis.mean_of_others(guides, values, own, others, work.precision, box, out)
-        work.others = Others(mean, worth)

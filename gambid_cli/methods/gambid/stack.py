@@ -1,7 +1,7 @@
-"""The engine on the dates of a stack, or the slices of a volume.
+"""The engine on several bands, the dates of a stack, or the slices of a volume.
 
-The network sees each date beside the weighted mean of the others, and takes from it what the date bears out. The
-other refinements filter the weighted mean of all, knowing how much noise each pixel has left. Either way the date
+The network sees each image beside the weighted mean of its other dates and bands, and takes what the image bears
+out. The other refinements filter the weighted mean of all dates, knowing how much noise each pixel has left. Either way the date
 has its own noise, and gets its own targets and local power back.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.methods.base import Band, TileFilter
 from gambid_cli.methods.gambid import parameters
-from gambid_cli.methods.gambid.engine import JOINT_BYTES, engine
+from gambid_cli.methods.gambid.engine import JOINT_BYTES, engine, fixed_bytes
 from gambid_cli.methods.gambid.gaps import alone_where_others_lack
 from gambid_cli.methods.gambid.others import REACH, TAPS, ThirdAxis
 from gambid_cli.methods.gambid.weighting import weighted_mean
@@ -37,6 +37,12 @@ def gambid_stack(dates: Sequence[Sequence[Band]], neighbours: Mapping[int, Seque
     )
 
 
+def gambid_joint(bands: Sequence[Band], **tuning: Any) -> TileFilter:
+    """For tiles of (channel, row, column). The channels share their weights, and each has its own noise."""
+    one_date = gambid_stack([bands], {0: ()}, **tuning)
+    return replace(one_date, run=lambda tile, origin: one_date.run(tile[None], origin)[0])
+
+
 class _Stack:
     def __init__(
         self, dates: Sequence[Sequence[Band]], neighbours: Mapping[int, Sequence[int]], tuning: Mapping[str, Any]
@@ -44,19 +50,23 @@ class _Stack:
         # Planes of all dates are in the same units: the median of their levels.
         levels = [float(np.median([band.level for band in channel])) for channel in zip(*dates, strict=True)]
         dates = [[replace(band, level=level) for band, level in zip(bands, levels, strict=True)] for bands in dates]
-        variances = np.array([parameters.common_traits(bands).contrast ** 2 for bands in dates])
-        typical = int(np.argsort(variances)[len(dates) // 2])
-        self._variances, self._traits = variances / variances[typical], parameters.common_traits(dates[typical])
-        self._axis, self._scene = ThirdAxis(dates[typical], self._variances), dates[0][0].shape
+        self._neighbours, self._refine, self._scene = neighbours, tuning["refine"], dates[0][0].shape
+        # The network takes each band of each date as an image. Otherwise a date's bands share their weights.
+        images = [[band] for bands in dates for band in bands] if self._refine == "network" else dates
+        variances = np.array([parameters.common_traits(bands).contrast ** 2 for bands in images])
+        typical = int(np.argsort(variances)[len(images) // 2])
+        self._variances, self._traits = variances / variances[typical], parameters.common_traits(images[typical])
+        self._axis = ThirdAxis(images[typical], self._variances)
         self._channels = [[Channel(band) for band in bands] for bands in dates]
-        self._shells = {date: engine(dates[date], **tuning, is_stacked=True) for date in neighbours}
-        self._neighbours, self._has_network = neighbours, tuning["refine"] == "network"
+        self._shells = {date: engine(dates[date], **tuning) for date in neighbours}
         self._reach = next(iter(self._shells.values())).reach
         self._halo = self._channels[0][0].halo_for(self._reach + REACH)
 
     def as_filter(self) -> TileFilter:
         each_channel = JOINT_BYTES + 32 + 10 * len(self._channels) + 4 * len(self._neighbours)
-        return TileFilter(self._halo, self._run, len(self._channels[0]) * each_channel)
+        return TileFilter(
+            self._halo, self._run, len(self._channels[0]) * each_channel, fixed_bytes=fixed_bytes(self._refine)
+        )
 
     @scratch()
     def _run(self, tile: Pixels, origin: tuple[int, int]) -> Pixels:
@@ -85,11 +95,19 @@ class _Stack:
         shell, others, box = self._shells[date], self._neighbours[date], frame.around(self._reach)
         uniform, (mean, worth) = planes(*frame.shape), planes(2, values.shape[1], *frame.shape)
         uniform.fill(1 / shell.strength)
+        if self._refine == "network":
+            count = values.shape[1]
+            guides, images = (each.reshape(-1, 1, *each.shape[2:]) for each in (guides, values))
+            for band, out in enumerate(map(Others, mean[:, None], worth[:, None])):
+                own = date * count + band
+                beside = [other * count + band for other in others]
+                beside += [image for image in range(date * count, (date + 1) * count) if image != own]
+                if not beside:
+                    return shell.estimate(values[date], uniform, frame)
+                self._axis.mean_of_others(guides, images, own, beside, uniform, box, out)
+            return shell.estimate(values[date], uniform, frame, Others(mean, worth))
         if not others:
             return shell.estimate(values[date], uniform, frame)
-        if self._has_network:
-            self._axis.mean_of_others(guides, values, date, others, uniform, box, Others(mean, worth))
-            return shell.estimate(values[date], uniform, frame, Others(mean, worth))
         rule, precision = self._axis.weighting(date, others, 1.0, 1 / self._variances[date]), worth[0]
         weighted_mean(guides, values, date, uniform, rule, TAPS, box, mean, precision, cautious=True)
         rough = min(self._traits.skew, 1) ** 4  # 1 at one look, and next to 0 from three on.

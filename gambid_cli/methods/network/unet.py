@@ -15,6 +15,8 @@ from gambid_cli.methods.planes import buffer, scratch
 _PAD = 8
 """Columns of zeros on each side of a map, and rows of them above and below."""
 _BLOCKS_AT_ONCE = 2400
+MAP_BYTES = 14 << 20
+"""About what the rings of all maps take, since a narrower tile has more rows made at once."""
 
 Rows = Callable[[Pixels, np.ndarray, int], None]
 """Fills or takes rows of a map, given the memory, where each row starts in it, and the first row's number."""

@@ -4,12 +4,10 @@ import numpy as np
 
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.image import Trust, UnitClaim
+from gambid_cli.core.units import decibel_scale
 from gambid_cli.noise.estimate.network import Evidence
 from gambid_cli.noise.options import INTENSITIES
 
-DECIBEL_RANGE = (-100.0, 130.0)
-DECIBEL_DEVIATIONS = (0.25, 7.0)
-"""Of speckle: one look has 5.6 dB, and 300 looks have 0.25."""
 _SURE = {"db": 0.5, "intensity": 0.75, "amplitude": 0.85}
 """A wrong unit moves the mean, and an unknown one does not, so a unit must be this likely."""
 _ODDS_OF_A_WORD = 0.2
@@ -46,24 +44,3 @@ def holds(claim: UnitClaim, stored: Pixels, odds: dict[str | None, float] | None
         return bool(negative <= 2 * positive)
     is_linear = odds and negative <= positive and odds["intensity"] + odds["amplitude"] >= _SURE["intensity"]
     return not is_linear and (scale := decibel_scale(stored)) is not None and bool(negative > positive or scale == 1)
-
-
-def decibel_scale(stored: Pixels, deviation: float | None = None) -> float | None:
-    """How many dB a step of the values is, if they can be dB at all: products also count tenths or hundredths.
-
-    `deviation` is that of their noise, if it is known.
-    """
-    values = stored.ravel()[:: max(stored.size // 4096, 1) | 1]
-    values = np.sort(values[np.isfinite(values)])
-    if not values.size:
-        return 1.0
-    # Floors and stray fill lie far below the data, so the lower end is judged by the median.
-    middle, high = values[values.size // 2], values[int(0.99 * values.size)]
-    is_picture = values[0] >= 0 and high <= 255 and bool((values == np.rint(values)).all())
-    for scale in (1.0,) if is_picture else (1.0, 0.01, 0.1) if abs(middle) > 500 else (1.0, 0.1, 0.01):
-        is_noise_possible = deviation is None or deviation * scale <= DECIBEL_DEVIATIONS[1]
-        if deviation is not None and (scale < 1 or is_picture):
-            is_noise_possible &= deviation * scale >= DECIBEL_DEVIATIONS[0] and not is_picture
-        if is_noise_possible and DECIBEL_RANGE[0] / 2 <= middle * scale and high * scale <= DECIBEL_RANGE[1]:
-            return scale
-    return 1.0 if deviation is None and DECIBEL_RANGE[0] <= middle <= high <= DECIBEL_RANGE[1] else None
