@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import rasterio
 from click.shell_completion import ShellComplete
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
 
 import gambid_cli
@@ -91,7 +91,8 @@ def test_the_unit_is_found_and_mean_power_is_kept(denoised, unit, store, to_powe
 def test_the_summary_says_what_was_found_and_a_biased_filter_shows(denoised):
     pixels = speckled((256, 256), looks=1)
     shift = db(denoised(pixels, "--method", "median").mean() / pixels.mean())
-    found = r"intensity \(from the values\), gamma, [\d.]+ looks?, correlation 0.0\d,0.0\d, confidence \d+%, mean (\S+) dB; .* Mpx/s\n"
+    found = r"intensity \(from the values\), gamma, [\d.]+ looks?, correlation 0.0\d,0.0\d, "
+    found += r"confidence \d+%, mean (\S+) dB; .* Mpx/s\n"
     assert shift < -1
     assert float(re.search(found, denoised.summary)[1]) == pytest.approx(shift, abs=0.006)
     assert len(denoised.summary.splitlines()) == 1

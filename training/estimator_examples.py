@@ -26,9 +26,9 @@ SHARES = {
     "noiseless": 0.06,
 }
 _RADAR_STEPS = [
-    (0.2, ["thermal"]),
-    (0.33, ["nearest", "interpolate", "interpolate", "blur"]),
-    (0.5, ["amplitude", "decibels"]),
+    (0.16, ["thermal"]),
+    (0.28, ["nearest", "interpolate", "interpolate", "blur"]),
+    (0.62, ["amplitude", "amplitude", "amplitude", "decibels", "decibels"]),
     (0.12, ["nearest", "nearest", "interpolate"]),
     (0.12, ["floor", "floor", "ceiling"]),
     (0.25, ["rounding", "rounding", "picture"]),
@@ -62,7 +62,7 @@ def simulated_file(rng: Generator, bank: Bank, side: int = IMAGE_SIDE) -> tuple[
     steps = [str(rng.choice(variants)) for chance, variants in STEPS[name] if rng.random() < chance]
     draws = 3 if steps or name in ("radar-mosaic", "mri", "b-mode") else 1
     if name.startswith("radar") or name == "infrared":
-        layers = bank.crop(rng, GROUND if rng.random() < (0.2 if name == "infrared" else 0.72) else PICTURES, side, 0.4)
+        layers = bank.crop(rng, GROUND if rng.random() < (0.2 if name == "infrared" else 0.62) else PICTURES, side, 0.4)
         scene = layers[0] if rng.random() < (0.3 if name == "infrared" else 0.9) else np.sqrt(layers[0])
     else:
         subjects = {"camera": CELLS, "mri": BODIES, "b-mode": BODIES | {"terrain": 0.2, "collage": 0.4}}

@@ -109,7 +109,7 @@ def amplitude(rng: Generator, shot: Shot) -> Shot:
 
 
 def decibels(rng: Generator, shot: Shot) -> Shot:
-    """Power of zero or less gets a very low value, as exports give it."""
+    """Of backscatter or of raw counts. Power of zero or less gets a very low value, as exports give it."""
     least = (
         np.float32(np.median(shot.mean) * log_uniform(rng, 1e-5, 1e-2)) if shot.draws.min() <= 0 else np.float32(1e-30)
     )
@@ -117,6 +117,8 @@ def decibels(rng: Generator, shot: Shot) -> Shot:
     bias, variance = float(special.digamma(looks)) - math.log(looks), float(special.polygamma(1, looks))
     scale = 10 / math.log(10)
     draws, mean = (np.log(np.maximum(each, least)) * np.float32(scale) for each in (shot.draws, shot.mean))
+    calibration = np.float32(rng.uniform(-28, -3) if rng.random() < 0.6 else rng.uniform(-3, 90))
+    draws, mean = draws + calibration, mean + calibration
     noise = Variance(constant=variance * scale**2, correlation=shot.noise.correlation)
     return Shot(draws, mean + np.float32(scale * bias), noise, "logarithm", shot.is_even and not shot.noise.constant)
 

@@ -1,8 +1,8 @@
 """The engine on several bands, the dates of a stack, or the slices of a volume.
 
 The network sees each image beside the weighted mean of its other dates and bands, and takes what the image bears
-out. The other refinements filter the weighted mean of all dates, knowing how much noise each pixel has left. Either way the date
-has its own noise, and gets its own targets and local power back.
+out. The other refinements filter the weighted mean of all dates, knowing how much noise each pixel has left. Either
+way the date has its own noise, and gets its own targets and local power back.
 """
 
 from collections.abc import Mapping, Sequence
