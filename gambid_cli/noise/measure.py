@@ -56,7 +56,7 @@ def measure(
     elif options.takes_magnitudes:
         unit, why = UNKNOWN, f"--noise {options.law} takes the values as they are"
     else:
-        unit = (odds and unit_shown(odds)) or UNKNOWN
+        unit = (evidence and odds and unit_shown(odds, evidence.shared_error)) or UNKNOWN
         is_guess, why = unit != UNKNOWN, "from the values"
     deviation = float(np.median(evidence.deviation)) if evidence else None
     scale = (decibel_scale(valid, deviation) or decibel_scale(valid) or 1.0) if unit == "db" else 1.0

@@ -8,8 +8,10 @@ from gambid_cli.core.units import decibel_scale
 from gambid_cli.noise.estimate.network import Evidence
 from gambid_cli.noise.options import INTENSITIES
 
-_SURE = {"db": 0.5, "intensity": 0.75, "amplitude": 0.85}
+_SURE = {"db": 0.5, "intensity": 0.75, "amplitude": 0.75}
 """A wrong unit moves the mean, and an unknown one does not, so a unit must be this likely."""
+_CLEAR_ERROR = 0.04
+"""Texture skews intensity as amplitude is skewed. Beyond this shared error, amplitude must be ever surer."""
 _ODDS_OF_A_WORD = 0.2
 """A word in a name settles what the pixels leave open: its unit must be at least this likely beside the likeliest."""
 _SHARE_OF_SMOOTH_DECIBELS = 0.9
@@ -28,9 +30,10 @@ def unit_odds(evidence: Evidence, stored: Pixels) -> dict[str | None, float]:
     return odds | {None: 1 - sum(odds.values())}
 
 
-def unit_shown(odds: dict[str | None, float]) -> str | None:
+def unit_shown(odds: dict[str | None, float], shared_error: float) -> str | None:
     unit = max(odds, key=odds.__getitem__)
-    return unit if odds[unit] >= _SURE.get(unit or "", 0) else None
+    doubt = (1 - odds[unit]) * (max(shared_error / _CLEAR_ERROR, 1) ** 2 if unit == "amplitude" else 1)
+    return unit if unit and doubt <= 1 - _SURE[unit] else None
 
 
 def holds(claim: UnitClaim, stored: Pixels, odds: dict[str | None, float] | None) -> bool:
