@@ -73,6 +73,7 @@ def halve(pixels):
 COUNTS = np.sqrt(speckled(level=4e4)).astype(np.uint16)
 LINES, PIXELS = [-5, 40, 130], [0, 40, 80, 127]
 TABLE = np.random.default_rng(0).uniform(400, 700, (3, 4))
+FLOOR = 500
 MEASUREMENTS = [f"s1a-iw-grd-{polarisation}-20240101t000000-001.tiff" for polarisation in ("vh", "vv")]
 
 
@@ -95,6 +96,8 @@ def make_safe(folder, form):
         table = safe / f"annotation/calibration/calibration-{Path(name).stem}.xml"
         table.parent.mkdir(parents=True, exist_ok=True)
         table.write_text(f"<calibration><calibrationVectorList>{vectors}</calibrationVectorList></calibration>")
+        noise = f"<line>0</line><pixel>0 127</pixel><noiseLut>{FLOOR} {FLOOR}</noiseLut>"
+        table.with_name(f"noise-{Path(name).stem}.xml").write_text(f"<noise><noiseVector>{noise}</noiseVector></noise>")
     if form == "folder":
         return str(safe)
     archive = shutil.make_archive(str(folder / "S1A_IW_GRDH"), "zip", folder, safe.name)

@@ -124,7 +124,8 @@ def test_a_safe_gives_its_measurements_labelled_uncalibrated(form):
 def test_calibration_divides_power_by_the_interpolated_table(form, quantity, factor):
     path = find_inputs([make_safe(Path(), form)])[0].path
     table = RegularGridInterpolator((LINES, PIXELS), factor * TABLE)(tuple(np.indices(COUNTS.shape)))
-    result = rewrite(path, Path("a.tif"), read={"calibrate": quantity, "crop": Window(7, 9, 89, 119)}, unit="db")
+    read = {"calibrate": quantity, "keep_thermal_noise": True, "crop": Window(7, 9, 89, 119)}
+    result = rewrite(path, Path("a.tif"), read=read, unit="db")
     assert_allclose(load(result), 10 * np.log10((COUNTS / table) ** 2)[7:, 9:], atol=1e-4)
     assert read_tags(result)["GAMBID_CALIBRATION"] == quantity
 

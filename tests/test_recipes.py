@@ -16,6 +16,7 @@ import pytest
 from tests.batch_files import everything_in, has_draft, lines_of, wait_until
 from tests.conftest import ROOT
 from tests.raster_files import load, make_safe, save, speckled
+from tests.sentinel_files import make_flooded_product, save_forest_date
 
 PROGRAMS = Path(sys.executable).parent
 ENVIRONMENT = os.environ | {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"}
@@ -32,6 +33,8 @@ def folder(tmp_path, monkeypatch):
     for seed, name in enumerate(["scene.tif", "rtc/monday.tif", "rtc/tuesday.tif"]):
         save(tmp_path / name, speckled((256, 256), seed=seed))
     Path(make_safe(tmp_path / "incoming", "zip")).rename("incoming/product.zip")
+    make_flooded_product(tmp_path)
+    save_forest_date(tmp_path, 0)
     return tmp_path
 
 

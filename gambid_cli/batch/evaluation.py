@@ -59,9 +59,9 @@ class Evaluation:
             raise UsageError(f"no image to score in {', '.join(request.results)}")
         self._references = Counterparts(request.reference, "--reference") if request.reference else None
         self._inputs = Counterparts(request.noisy, "--noisy") if request.noisy else None
-        self._scales: dict[tuple[str, Layer, str | None, str], Scale] = {}
+        self._scales: dict[tuple[str, Layer, str | None, bool, str], Scale] = {}
         self._found: dict[tuple[str, Layer], LayerPlan] = {}
-        self._surveys: dict[tuple[str, Layer, str | None], tuple[str, Survey]] = {}
+        self._surveys: dict[tuple[str, Layer, str | None, bool], tuple[str, Survey]] = {}
         self.rows: list[dict[str, Any]] = []
         self.panels: list[list[Panel]] = []
 

@@ -19,7 +19,8 @@ from gambid_cli.errors import InputError, UsageError
 from gambid_cli.formats.file import ImageFile
 from gambid_cli.formats.options import CALIBRATIONS
 from gambid_cli.formats.radar.calibration import read_calibration
-from gambid_cli.formats.radar.labels import CALIBRATION_TAG, REASON_TAG, UNIT_TAG
+from gambid_cli.formats.radar.labels import CALIBRATION_TAG, REASON_TAG, THERMAL_NOISE_TAG, UNIT_TAG
+from gambid_cli.formats.radar.safe import Product
 from gambid_cli.pipeline.evaluate import Reading
 from gambid_cli.pipeline.inspection import stated_unit
 from gambid_cli.pipeline.layer_plan import LayerPlan
@@ -66,10 +67,12 @@ class FileBand:
     """The band's name or number, with its page if the file has several."""
     calibrate: str | None = None
     """For raw Sentinel-1 numbers: what the result beside them was calibrated to."""
+    removes_noise: bool = False
+    """Whether that result is without its thermal noise."""
 
     @property
-    def key(self) -> tuple[str, Layer, str | None]:
-        return self.source.path, self.layer, self.calibrate
+    def key(self) -> tuple[str, Layer, str | None, bool]:
+        return self.source.path, self.layer, self.calibrate, self.removes_noise
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -95,7 +98,10 @@ class FileBand:
 
     def reading(self, unit: str, found: LayerPlan | None = None) -> Reading:
         """`found` has the fill and the noise of a noisy band."""
-        table = read_calibration(self.source.path, self.calibrate) if self.calibrate else None
+        table = None
+        if self.calibrate:
+            table = read_calibration(Product(self.source.path), self.shape, self.calibrate, self.removes_noise)
+            table = replace(table, subtracts_first=True)
         plan = replace(found or LayerPlan.of(self.source, self.layer), unit=unit, calibration=table)
         header = self.source.band(self.layer)
         is_8_bit = header.dtype == "uint8" and (header.scale, header.offset) == (1, 0)
@@ -147,7 +153,9 @@ def paired(bands: list[FileBand], other: ImageFile) -> list[FileBand]:
         raise InputError(f"{result.path}: its grid differs from that of {other.path} in {how}; put both on one grid")
     quantity = result.tags.get(CALIBRATION_TAG)
     if quantity in CALIBRATIONS:
+        is_raw = [other.labels(band.layer).is_uncalibrated() for band in others]
         return [
-            replace(band, calibrate=quantity) if other.labels(band.layer).is_uncalibrated() else band for band in others
+            replace(band, calibrate=quantity, removes_noise=THERMAL_NOISE_TAG in result.tags) if raw else band
+            for band, raw in zip(others, is_raw, strict=True)
         ]
     return others

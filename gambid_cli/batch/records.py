@@ -79,6 +79,7 @@ def _as_flags(request: Request) -> dict[str, Any]:
         "unit": read.unit or "auto",
         "nodata": None if read.nodata is None else repr(read.nodata),  # JSON has no NaN.
         "calibrate": read.calibrate,
+        "keep-thermal-noise": read.keep_thermal_noise if read.calibrate else None,
         "out-unit": settings.out_unit,
         "dtype": write.dtype,
         "cog": write.cog or None,
@@ -96,6 +97,8 @@ def read_record(tags: Mapping[str, str]) -> Record | None:
         record = {tag: json.loads(tags[tag]) for tag in (SETTINGS_TAG, SOURCE_TAG)}
         if record[SOURCE_TAG]["format"] == 1:  # It holds the source's path.
             record[SOURCE_TAG] |= _place(record[SOURCE_TAG]["path"])
+        if "calibrate" in record[SETTINGS_TAG]:  # A record that does not say is from before noise was removed.
+            record[SETTINGS_TAG] = {"keep-thermal-noise": True} | record[SETTINGS_TAG]
         if record[SOURCE_TAG]["format"] in (1, FORMAT) and record[SETTINGS_TAG]["method"]:
             return record
     return None

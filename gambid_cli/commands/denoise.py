@@ -83,7 +83,8 @@ def _show_config(ctx: click.Context, param: click.Parameter, path: str | None) -
 @options.noise_flags
 @options.unit_flag
 @options.out_unit_flag
-@click.option("--calibrate", type=choice(*CALIBRATIONS), help="Apply a Sentinel-1 SAFE's own calibration table.")
+@click.option("--calibrate", type=choice(*CALIBRATIONS), help="Apply a Sentinel-1 SAFE's calibration and noise tables.")
+@click.option("--keep-thermal-noise/--no-keep-thermal-noise", help="With --calibrate, do not subtract the noise table.")
 @options.bands_flag
 @options.crop_flag
 @click.option("--bbox", type=LonLatBox(), metavar="W,S,E,N", help="Only this area, in longitude and latitude.")

@@ -108,8 +108,12 @@ def read_options(flags: Flags) -> ReadOptions:
     crop, box = flags.get("crop"), flags.get("bbox")
     if crop and box:
         raise UsageError("--crop and --bbox each choose the area; keep one")
+    if (keeps_noise := flags.get("keep_thermal_noise", False)) and not flags["calibrate"]:
+        raise UsageError("--keep-thermal-noise would do nothing, since only --calibrate removes it; drop the flag")
     given = {name: flags.get(name) for name in ("unit", "nodata", "bands", "calibrate")}
-    return ReadOptions(crop=Window(*crop) if crop else None, bbox=Box(*box) if box else None, **given)
+    return ReadOptions(
+        crop=Window(*crop) if crop else None, bbox=Box(*box) if box else None, keep_thermal_noise=keeps_noise, **given
+    )
 
 
 def write_options(flags: Flags) -> WriteOptions:

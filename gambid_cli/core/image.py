@@ -74,6 +74,16 @@ class Calibration(Protocol):
     def at(self, window: Window) -> Pixels:
         """The factor for every pixel of a window."""
 
+    @property
+    def removes_noise(self) -> bool:
+        """Whether the receiver's own noise is to be subtracted from the filtered power."""
+
+    def noise_floor(self, window: Window) -> Pixels:
+        """That noise, as backscatter."""
+
+    def lift(self, window: Window) -> Pixels | None:
+        """What to add before filtering and take away after, so that the floor has no step for a filter to blur."""
+
 
 class Image(ABC):
     """Layers of rows and columns. Any thread may read."""

@@ -14,6 +14,7 @@ from gambid_cli.core.image import Calibration, Hints, Image, Layer, Volume
 from gambid_cli.core.units import exceeds_float32
 from gambid_cli.core.window import Window, cover
 from gambid_cli.errors import InputError
+from gambid_cli.formats.encoding import nodata_for
 from gambid_cli.formats.grid import Grid
 from gambid_cli.formats.header import BandHeader, Header, check_total
 from gambid_cli.formats.matrix.names import size_of_matrix
@@ -21,8 +22,10 @@ from gambid_cli.formats.options import ReadOptions
 from gambid_cli.formats.profile import Profile, WriterClass
 from gambid_cli.formats.radar.calibration import read_calibration
 from gambid_cli.formats.radar.labels import Labels, auxiliary_kind
+from gambid_cli.formats.radar.margins import Margins, find_margins
 from gambid_cli.formats.radar.names import polarisation_of, without_polarisation
 from gambid_cli.formats.radar.passes import bands_as_dates
+from gambid_cli.formats.radar.safe import Product, is_measurement
 
 
 class ImageFile(Image):
@@ -84,8 +87,10 @@ class ImageFile(Image):
         return layer.band == self.headers[layer.page].alpha
 
     def raw(self, layer: Layer, window: Window | None = None) -> np.ndarray:
-        """The numbers in the file, in its own type."""
+        """The numbers in the file, in its own type. A radar product's invalid margins are nodata, or else 0."""
         raw = self._read_numbers(layer, self.in_file(layer, window))
+        if (invalid := self._in_margins(layer, window)) is not None:
+            raw[invalid] = nodata_for(raw.real.dtype, self.band(layer).nodata) or 0
         greys = self.headers[layer.page].greys
         return raw if greys is None or self.is_alpha(layer) else greys[raw]
 
@@ -117,7 +122,7 @@ class ImageFile(Image):
 
     def read(self, layer: Layer, window: Window | None = None) -> Pixels:
         band, raw = self.band(layer), self.raw(layer, window)
-        holes = [self.declared_nodata(layer, raw), self.hidden(layer, window)]
+        holes = [self.declared_nodata(layer, raw), self.hidden(layer, window), self._in_margins(layer, window)]
         with np.errstate(over="ignore", invalid="ignore"):
             if raw.dtype.kind == "c":
                 offset = band.offset * (1 + 1j if band.other_part else 1)
@@ -194,8 +199,23 @@ class ImageFile(Image):
 
     @cached_property
     def _calibration(self) -> Calibration | None:
-        quantity = self.options.calibrate
-        return replace(read_calibration(self.path, quantity), origin=self._extents[0].origin) if quantity else None
+        if not (quantity := self.options.calibrate):
+            return None
+        table = read_calibration(self._product, self.headers[0].shape, quantity, not self.options.keep_thermal_noise)
+        return replace(table, origin=self._extents[0].origin)
+
+    @cached_property
+    def _product(self) -> Product:
+        return Product(self.path)
+
+    @cached_property
+    def _margins(self) -> Margins | None:
+        if len(self.headers) > 1 or not is_measurement(self.path):
+            return None
+        return find_margins(self._product, self.headers[0].shape, self.dtype, self._extents[0])
+
+    def _in_margins(self, layer: Layer, window: Window | None) -> np.ndarray | None:
+        return self._margins.hidden(self.in_file(layer, window)) if self._margins else None
 
     def _name_of(self, layer: Layer) -> str:
         name = self.band(layer).name or f"band {layer.band}"

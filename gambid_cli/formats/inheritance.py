@@ -38,7 +38,7 @@ def profile_like(source: ImageFile, target: Path, plans: Sequence[LayerPlan], op
         tags["AREA_OR_POINT"] = "Area"  # Under "Point", GDAL 3.10 moves control points by a pixel at each rewrite.
     # A PNG has no tags for each band, so what all bands agree on is said of the file too.
     signals = [band.tags for band, plan in zip(bands, plans, strict=True) if plan.is_signal] or [{}]
-    for key in (labels.UNIT_TAG, labels.REASON_TAG, labels.CALIBRATION_TAG):
+    for key in (labels.UNIT_TAG, labels.REASON_TAG, labels.CALIBRATION_TAG, labels.THERMAL_NOISE_TAG):
         if key in signals[0] and all(band.get(key) == signals[0][key] for band in signals):
             tags[key] = signals[0][key]
     domains = {
@@ -62,10 +62,13 @@ def _band(source: ImageFile, plan: LayerPlan, dtype: np.dtype) -> BandHeader:
         band.tags[labels.REASON_TAG] = f"read as {plan.unit}: {plan.why}"
     if plan.calibration:
         band.tags[labels.CALIBRATION_TAG] = plan.calibration.quantity
+        if plan.calibration.removes_noise:
+            band.tags[labels.THERMAL_NOISE_TAG] = "removed"
     elif source.labels(plan.layer).is_uncalibrated():
         band.tags[labels.CALIBRATION_TAG] = "uncalibrated"
-    elif labels.CALIBRATION_TAG in source.tags:
-        band.tags[labels.CALIBRATION_TAG] = source.tags[labels.CALIBRATION_TAG]
+    else:
+        lasting = labels.CALIBRATION_TAG, labels.THERMAL_NOISE_TAG
+        band.tags.update({key: source.tags[key] for key in lasting if key in source.tags})
     return replace(band, unit="dB" if unit == "db" else unit) if converted else band
 
 

@@ -28,6 +28,7 @@ class ReadOptions:
     """Numbers from 1, or names."""
     crop: Window | None = None
     calibrate: str | None = None
+    keep_thermal_noise: bool = False
     bbox: Box | None = None
     """`open_image` turns it into a crop."""
 

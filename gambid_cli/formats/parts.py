@@ -1,6 +1,5 @@
 """The local files that an input is made of: headers, sidecars, the sources of a VRT, the archive around it."""
 
-import glob
 import hashlib
 import json
 import os
@@ -15,6 +14,7 @@ from gambid_cli.formats.gdal.session import explained
 from gambid_cli.formats.matrix.names import RECORD, description_of, elements_in
 from gambid_cli.formats.radar import snap
 from gambid_cli.formats.radar.complex_parts import other_part_file
+from gambid_cli.formats.radar.safe import Product, is_measurement
 from gambid_cli.formats.sidecars import SIDECARS, lasting_metadata
 from gambid_cli.formats.stores import files_in
 from gambid_cli.formats.table import is_store
@@ -90,7 +90,5 @@ def _beside_picture(name: str) -> Iterator[str]:
     stem = os.path.splitext(name)[0]
     yield from (name + suffix for suffix in SIDECARS)
     yield from (stem + spelling for suffix in _BESIDE_PICTURE for spelling in (suffix, suffix.upper()))
-    folder, measurement = os.path.split(stem)
-    if os.path.basename(folder) == "measurement":  # Sentinel-1's tables.
-        tables = os.path.join(os.path.dirname(folder), "annotation", "calibration")
-        yield from sorted(glob.glob(os.path.join(glob.escape(tables), f"*-{glob.escape(measurement)}.xml")))
+    if is_measurement(name):
+        yield from map(Product(name).path_of, ("calibration", "noise", "annotation", "manifest"))

@@ -116,7 +116,7 @@ class ResultSink(Sink):
     def write(self, layer: Layer, window: Window, pixels: Pixels) -> None:
         """Store linear values, with NaN where they were read as NaN. They may be overwritten."""
         plan, band = self._plans[layer], self._profile.bands[self._indexes[layer]]
-        pixels = np.require(pixels, np.float32, "W")
+        pixels = plan.without_noise_floor(np.require(pixels, np.float32, "W"), window)
         holes = np.isnan(pixels)
         if plan.out_unit == "db":
             floored = int(np.count_nonzero(pixels <= 0))

@@ -122,7 +122,8 @@ class Inspector:
         working, kept = noise.to_working(sample), sample if self.keeps_samples else None
         plan = replace(plan, level=level, working_level=level if working is sample else typical_level(working))
         plan = replace(plan, ceiling=ceiling_of(sample, noise), hot_pixels=self.hot_pixels)
-        return replace(plan, noise=noise, darkest=darkest_of(working), sample=kept, notes=hints.notes)
+        notes = hints.notes + ("thermal noise removed",) * bool(plan.calibration and plan.calibration.removes_noise)
+        return replace(plan, noise=noise, darkest=darkest_of(working), sample=kept, notes=notes)
 
     def _inspect_matrix(self) -> list[LayerPlan]:
         """The first element is a power, and shows the looks and the fill for all. Most of the others are signed."""

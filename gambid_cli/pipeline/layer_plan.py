@@ -18,6 +18,8 @@ from gambid_cli.pipeline.overlay import Overlay
 
 FLOOR_DB = -50
 """Relative to a layer's level: what a result that is not above zero becomes in dB."""
+_LEAST_OF_FLOOR = np.float32(0.01)
+"""Backscatter that is 20 dB below the noise floor cannot be told from none, so no result is lower."""
 
 Key = tuple[int, Layer]
 
@@ -131,7 +133,12 @@ class LayerPlan:
             pixels[self.overlay.at(window)] = np.nan
         if self.scale != 1:
             pixels *= np.float32(self.scale)
-        return to_linear(pixels, self.unit, self.linear, self.calibration.at(window) if self.calibration else None)
+        if self.calibration is None:
+            return to_linear(pixels, self.unit, self.linear)
+        power = to_linear(pixels, self.unit, "intensity", self.calibration.at(window))
+        if (lift := self.calibration.lift(window)) is not None:
+            power += lift
+        return convert(power, "intensity", self.linear)
 
     def read_canvas(self, image: Image, window: Window) -> Pixels:
         """As `read`, for a window of the canvas. Beyond the layer's own extent there is NaN."""
@@ -140,6 +147,17 @@ class LayerPlan:
         if window.clipped(self.extent).is_empty:
             return np.full(window.shape, np.nan, np.float32)
         return read_with_nan(partial(self.read, image), window.shifted(*self.canvas.origin), self.shape)
+
+    def without_noise_floor(self, pixels: Pixels, window: Window) -> Pixels:
+        """Filtered linear values, less their thermal noise, in place. Taken off first, it would leave negatives."""
+        if not (self.calibration and self.calibration.removes_noise):
+            return pixels
+        power, floor = convert(pixels, self.linear, "intensity"), self.calibration.noise_floor(window)
+        if (lift := self.calibration.lift(window)) is not None:
+            power -= lift
+        power -= floor
+        floor *= _LEAST_OF_FLOOR
+        return convert(np.maximum(power, floor, out=power), "intensity", self.linear)
 
     def to_output(self, pixels: Pixels) -> Pixels:
         """Convert linear values to `out_unit`, in place."""
