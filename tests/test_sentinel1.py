@@ -23,7 +23,7 @@ from gambid_cli.formats.radar.safe import Product
 from gambid_cli.formats.radar.thermal import read_thermal_noise
 from gambid_cli.formats.table import read_tags
 from tests import sentinel_files as files
-from tests.raster_files import load
+from tests.raster_files import load, save
 from tests.sentinel_files import FACTOR, NAMES, SEAM, SHAPE, counts, grd_noise, make_grd, save_measurement, xml
 from tests.test_stacks import statuses
 
@@ -254,6 +254,18 @@ def test_a_box_keeps_the_tables_in_place(gambid):
         left = -int(dataset.gcps[0][0].col)
     assert abs(left - 160) <= 1
     check_water(load("out.tif") / WATER, SEAM - left)
+
+
+def test_the_annotation_places_a_raster_without_control_points(gambid):
+    path = save(make_grd(SAFE, WATER), counts(np.full(SHAPE, 4e4)))
+    corners = [
+        xml("geolocationGridPoint", line=256 * y, pixel=640 * x, longitude=10 + x, latitude=46 - y, height=0)
+        for y, x in np.ndindex(2, 2)
+    ]
+    files.write(SAFE / f"annotation/{NAMES['vh']}.xml", xml("product", *corners))
+    gambid("denoise", path, *BOXCAR, "--bbox", "10.25,45.5,10.75,47", "-o", "out.tif")
+    with rasterio.open("out.tif") as dataset:
+        assert_allclose([*dataset.shape, dataset.gcps[0][0].col], [128, 320, -160], atol=2)
 
 
 NOISE = SAFE / f"annotation/calibration/noise-{NAMES['vh']}.xml"

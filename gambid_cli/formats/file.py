@@ -64,7 +64,10 @@ class ImageFile(Image):
 
     @cached_property
     def grid(self) -> Grid:
-        return self._read_grid().cropped(self._extents[0])
+        grid = self._read_grid()
+        if not grid.is_georeferenced and is_measurement(self.path):
+            grid = self._product.grid(grid.shape)
+        return grid.cropped(self._extents[0])
 
     @property
     def all_layers(self) -> list[Layer]:

@@ -14,9 +14,13 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from rasterio.control import GroundControlPoint
+from rasterio.crs import CRS
 
+from gambid_cli.core.window import Shape
 from gambid_cli.errors import InputError
 from gambid_cli.formats.gdal.virtual_files import read_bytes
+from gambid_cli.formats.grid import Grid
 from gambid_cli.urls import redact
 
 MAX_TABLE_BYTES = 32 << 20
@@ -49,6 +53,17 @@ class Product:
         with self.reading("annotation"), suppress(FileNotFoundError):
             return ElementTree.fromstring(self._read("annotation"))
         return Element("product")
+
+    def grid(self, shape: Shape) -> Grid:
+        """The annotation's control points, for a raster that a tool has saved without its own copy of them."""
+        names = "line", "pixel", "longitude", "latitude", "height"
+        with self.reading("annotation"):
+            points = [
+                [float(text_in(each, name)) for name in names]
+                for each in all_named(self.annotation, "geolocationGridPoint")
+            ]
+        gcps = tuple(GroundControlPoint(*point, id=str(number)) for number, point in enumerate(points, 1))
+        return Grid(shape, CRS.from_epsg(4326) if gcps else None, gcps=gcps)
 
     def table(self, kind: str, way_out: str = "") -> Element:
         """Call it within `reading`."""
