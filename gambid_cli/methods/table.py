@@ -22,7 +22,7 @@ class Method:
     limits: Mapping[str, range | Between] = field(default_factory=dict)
     """Where they are not those of `FLAGS`."""
     together: Mapping[str, str] = field(default_factory=dict)
-    """For several layers: "joint" and "matrix" take (bands), and "dates" (each date's bands, neighbours)."""
+    """For several layers: "joint" and "matrix" take (bands), "dates" and "slices" (each one's bands, neighbours)."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """Further arguments of its functions, which no flag sets."""
     takes_every_date: bool = False
@@ -59,7 +59,11 @@ class Method:
 
 DEFAULT_METHOD = "gambid"
 _ENGINE_TUNING = {"refine": "network", "samples": None, "patch": 7, "window": 21, "strength": 1.0, "seed": 0}
-_ENGINE_TOGETHER = {"joint": "gambid.stack:gambid_joint", "dates": "gambid.stack:gambid_stack"}
+_ENGINE_TOGETHER = {
+    "joint": "gambid.stack:gambid_joint",
+    "dates": "gambid.stack:gambid_stack",
+    "slices": "gambid.stack:gambid_volume",
+}
 _BM3D_LIMITS = {"window": range(13, 42, 2)}
 
 METHODS = {
@@ -130,7 +134,7 @@ METHODS = {
         None,
         "Quegan and Yu 2001, for --stack or --volume",
         {"window": 7},
-        together={"dates": "quegan:quegan"},
+        together=dict.fromkeys(("dates", "slices"), "quegan:quegan"),
         takes_every_date=True,
     ),
 }

@@ -30,9 +30,8 @@ MODALITIES = {
     "ultrasound": ("b-mode",),
     "x-ray": ("gaussian", "photons"),
     "microscopy": ("photons", "gaussian"),
-    "scan": ("magnitude", "gaussian", "photons"),
 }
-"""The kinds that each instrument gives. A scan is any medical volume whose file does not say more."""
+"""The kinds that each instrument gives."""
 MAX_CORRELATION = 0.99
 
 

@@ -66,10 +66,10 @@ class GroupFilter:
         ceilings = [None if group.kind == "matrix" else layer.ceiling for layer in group.layers]
         if group.kind == "alone":
             return cls(method.prepare(bands[0], plan.tuning), noises, ceilings)
-        if group.kind != "dates":
+        if group.kind not in ("dates", "slices"):
             prepared = method.prepare_together(group.kind, plan.tuning, bands)
             return cls(prepared, noises, ceilings, (channels,), range(channels))
-        prepared = method.prepare_together("dates", plan.tuning, dates, group.neighbours)
+        prepared = method.prepare_together(group.kind, plan.tuning, dates, group.neighbours)
         wanted = [date * channels + channel for date in group.neighbours for channel in range(channels)]
         return cls(prepared, noises, ceilings, (len(group.dates), channels), wanted)
 

@@ -89,9 +89,11 @@ def _parts(dates: Series, to_filter: list[int], settings: Settings) -> Iterator[
     most, at_once = (STACK_NEIGHBOURS, _DATES_AT_ONCE) if settings.stack else (VOLUME_NEIGHBOURS, _SLICES_AT_ONCE)
     if method.takes_every_date and settings.stack:
         most = at_once = len(dates)
+    if not settings.stack:  # Slabs of even depth, since the last pass has no use for a thin one.
+        at_once = math.ceil(len(dates) / math.ceil(len(dates) / at_once))
     for _, part in groupby(to_filter, lambda at: at // at_once):
         neighbours = {at: nearest(at, len(dates), most) for at in part}
         needed = sorted({other for at, others in neighbours.items() for other in (at, *others)})
         place = {at: index for index, at in enumerate(needed)}
         neighbours = {place[at]: [place[other] for other in others] for at, others in neighbours.items()}
-        yield Group("dates", [dates[at] for at in needed], neighbours)
+        yield Group("dates" if settings.stack else "slices", [dates[at] for at in needed], neighbours)

@@ -43,8 +43,8 @@ class Inspector:
     def modality(self) -> str | None:
         return "ultrasound" if self.is_ultrasound or self.options.law == "ultrasound" else self.image.modality
 
-    def inspect(self, layers: Sequence[Layer] | None = None) -> list[LayerPlan]:
-        """A plan for each layer, in order."""
+    def inspect(self, layers: Sequence[Layer] | None = None, pools: bool = False) -> list[LayerPlan]:
+        """A plan for each layer, in order. With `pools`, the slices of a volume are measured together."""
         image, layers = self.image, layers or self.image.layers
         if image.is_matrix:
             return self._inspect_matrix()
@@ -53,10 +53,12 @@ class Inspector:
                 f"{image.name}: holds the real or imaginary part of complex data, which smoothing would cancel; "
                 "give it with its other part, or export the intensity, i² + q²"
             )
-        plans = {layer: self.inspect_layer(layer) for layer in layers if image.hints(layer).is_picture}
+        pooled = self._pooled() if pools else {}
+        pictures = (layer for layer in layers if image.hints(layer).is_picture)
+        plans = {layer: self.inspect_layer(layer, found=pooled.get(layer)) for layer in pictures}
         laws = [plan.noise.law for plan in plans.values() if plan.noise]
         if self.modality != "ultrasound" and 2 * laws.count("ultrasound") >= max(len(laws), 1):
-            return replace(self, is_ultrasound=True).inspect(layers)
+            return replace(self, is_ultrasound=True).inspect(layers, pools)
         # Bands of one page share a unit, so those that show it speak for those that do not.
         shown = defaultdict(set)
         for plan in plans.values():
@@ -80,7 +82,7 @@ class Inspector:
     def measure_together(self, layers: Sequence[Layer]) -> Measurement:
         """The unit and the noise that a sample of all these layers shows. They have one shape."""
         spread = layers[:: math.ceil(len(layers) / _POOLED_LAYERS)]
-        windows, patches = zip(*(read_sample(self.image, layer) for layer in spread), strict=True)
+        windows, patches = zip(*map(self._sample, spread), strict=True)
         factors = self._factors(layers[0], [window for each in windows for window in each])
         stored = np.concatenate(patches)
         _, solid_zeros = self._find_fill(layers[0], stored)
@@ -92,18 +94,18 @@ class Inspector:
         """`claims` take the place of the layer's own. What was `found` in other layers is taken as it is."""
         image, options, hints = self.image, self.options, self.image.hints(layer)
         plan = replace(LayerPlan.of(image, layer), image=self.number)
-        windows, stored = read_sample(image, layer)
+        windows, stored = self._sample(layer, found)
         if role := image.role_shown_by(stored):
             return replace(plan, copied=role, is_signal=False)
         if overlay := self._overlay(layer, found):
-            stored[np.stack([overlay.at(window) for window in windows])] = np.nan
             plan, hints = replace(plan, overlay=overlay), replace(hints, notes=(*hints.notes, "tissue only"))
         (fill, solid_zeros), factors = self._find_fill(layer, stored), self._factors(layer, windows)
-        found = found or measure(stored, claims or _claims(image, layer), options, solid_zeros, factors, self.modality)
+        low, high = np.fmin.reduce(stored, axis=None), np.fmax.reduce(stored, axis=None)
+        if found is None or not low < high:
+            found = measure(stored, claims or _claims(image, layer), options, solid_zeros, factors, self.modality)
         plan = replace(plan, unit=found.unit, why=found.why, is_guess=found.is_guess, scale=found.scale)
         plan, noise = replace(plan, linear=options.linear_unit, calibration=image.calibration(layer)), found.noise
 
-        low, high = np.fmin.reduce(stored, axis=None), np.fmax.reduce(stored, axis=None)
         if fill:
             fill, may_be_zero = _with_zeros(fill, stored, solid_zeros, found)
             plan = replace(plan, fill=fill, may_be_zero=may_be_zero)
@@ -135,6 +137,21 @@ class Inspector:
         first = as_speckle.inspect_as(image.layers[0], "intensity", "an element of a matrix")
         others = (replace(first, layer=each, name=image.hints(each).name, fill=None) for each in image.layers[1:])
         return [first, *others]
+
+    def _pooled(self) -> dict[Layer, Measurement]:
+        """A small slice shows too little of the noise, and measuring each would take longer than filtering it."""
+        found: dict[Layer, Measurement] = {}
+        for channel in (channel for volume in self.image.volumes for channel in zip(*volume, strict=True)):
+            slices = [layer for layer in channel if self.image.hints(layer).is_picture]
+            if len(slices) > 1 and (together := self.measure_together(slices)).noise.law != "none":
+                found |= dict.fromkeys(slices, together)
+        return found
+
+    def _sample(self, layer: Layer, found: Measurement | None = None) -> tuple[list[Window], Pixels]:
+        windows, stored = read_sample(self.image, layer)
+        if overlay := self._overlay(layer, found):
+            stored[np.stack([overlay.at(window) for window in windows])] = np.nan
+        return windows, stored
 
     def _overlay(self, layer: Layer, found: Measurement | None) -> Overlay | None:
         if self.modality != "ultrasound" and not (found and found.noise.law == "ultrasound"):

@@ -15,6 +15,8 @@ from gambid_cli.pipeline.layer_plan import LayerPlan
 from gambid_cli.pipeline.settings import Settings
 from gambid_cli.pipeline.stacks import as_channels, stacks_of
 
+_THICKEST = 3
+"""In pixels: slices further apart than this have too little in common to be a volume by default."""
 _KEPT_SAMPLES = 16
 """An image of more layers has each sample read again when it is needed, so that memory does not grow with them."""
 
@@ -38,6 +40,10 @@ def make_plan(images: Sequence[Image], settings: Settings, wanted: Collection[in
         raise InputError(
             f"{image.name}: is a diffusion series, whose anisotropy gambid would distort; use MRtrix3's dwidenoise "
             "or DIPY's patch2self, or pass --no-volume to filter each slice alone"
+        )
+    if settings.volume is None and "slices" in method.together and not settings.stack and len(images) == 1:
+        settings = replace(
+            settings, volume=image.voxel is not None and image.voxel[0] <= _THICKEST * max(image.voxel[1:])
         )
     keeps_samples = method.uses_sample and len(image.layers) <= _KEPT_SAMPLES
     inspectors = [
@@ -85,7 +91,8 @@ def _for_output(images: Sequence[Image], layers: Sequence[LayerPlan], unit: str 
 
 def _volumes(inspector: Inspector, settings: Settings, joint: bool) -> Iterator[Series]:
     """Series of slices, which agree on their unit and law. An ordinary image is a series of one."""
-    plans, volumes = {plan.layer: plan for plan in inspector.inspect()}, inspector.image.volumes
+    plans = {plan.layer: plan for plan in inspector.inspect(pools=bool(settings.volume or inspector.image.voxel))}
+    volumes = inspector.image.volumes
     if settings.volume and not joint and len({layer.page for layer in plans}) == 1:
         volumes = [[[layer] for layer in plans]]  # GDAL's tools keep the slices of a volume as bands.
     for volume in volumes:

@@ -44,7 +44,7 @@ class Settings:
             raise UsageError("--past says which dates of a stack lend to a date; add --stack, or drop it")
         if self.past is not None and not (isinstance(self.past, Integral) and 1 <= self.past <= STACK_NEIGHBOURS):
             raise UsageError(f"--past must be a whole number from 1 to {STACK_NEIGHBOURS}, not {self.past!r}")
-        for flag, kind in ("joint", "joint"), ("stack", "dates"), ("volume", "dates"):
+        for flag, kind in ("joint", "joint"), ("stack", "dates"), ("volume", "slices"):
             if getattr(self, flag) and kind not in METHODS[self.method].together:
                 able = " or ".join(name for name, method in METHODS.items() if kind in method.together)
                 raise UsageError(f"--{flag} would do nothing for {self.method}; drop it, or use --method {able}")

@@ -33,7 +33,7 @@ _SECONDS = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
 
 
 class NiftiFile(Scan):
-    modality = "scan"
+    modality = "mri"  # The header does not say. Its laws serve for CT too.
 
     def __init__(self, path: str, options: ReadOptions, header: Any, array: BareArray, tags: dict[str, str]) -> None:
         if header["intent_code"] in _LABELS or header["intent_code"] >= _FIRST_CIFTI:

@@ -13,7 +13,7 @@ import numpy as np
 
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.methods.gambid import parameters
+from gambid_cli.methods.gambid import parameters, volume
 from gambid_cli.methods.gambid.engine import JOINT_BYTES, engine, fixed_bytes
 from gambid_cli.methods.gambid.gaps import alone_where_others_lack
 from gambid_cli.methods.gambid.others import REACH, TAPS, ThirdAxis
@@ -27,13 +27,17 @@ _LASTING_SPECKLE = 0.05
 _SPARED_CHANGE = 0.13
 
 
-def gambid_stack(dates: Sequence[Sequence[Band]], neighbours: Mapping[int, Sequence[int]], **tuning: Any) -> TileFilter:
+def gambid_stack(
+    dates: Sequence[Sequence[Band]], neighbours: Mapping[int, Sequence[int]], is_volume: bool = False, **tuning: Any
+) -> TileFilter:
     """For tiles of (date, channel, row, column). It filters each key of `neighbours`, with the dates listed there."""
-    together = _Stack(dates, neighbours, tuning).as_filter()
+    together = _Stack(dates, neighbours, tuning, is_volume).as_filter()
     if len(dates[0]) == 1:
         return together
     return alone_where_others_lack(
-        together, lambda at: _Stack([[bands[at]] for bands in dates], neighbours, tuning).as_filter(), list(neighbours)
+        together,
+        lambda at: _Stack([[bands[at]] for bands in dates], neighbours, tuning, is_volume).as_filter(),
+        list(neighbours),
     )
 
 
@@ -43,9 +47,20 @@ def gambid_joint(bands: Sequence[Band], **tuning: Any) -> TileFilter:
     return replace(one_date, run=lambda tile, origin: one_date.run(tile[None], origin)[0])
 
 
+def gambid_volume(
+    slices: Sequence[Sequence[Band]], neighbours: Mapping[int, Sequence[int]], **tuning: Any
+) -> TileFilter:
+    """The same for slices in order, with a last pass in three dimensions."""
+    return gambid_stack(slices, neighbours, True, **tuning)
+
+
 class _Stack:
     def __init__(
-        self, dates: Sequence[Sequence[Band]], neighbours: Mapping[int, Sequence[int]], tuning: Mapping[str, Any]
+        self,
+        dates: Sequence[Sequence[Band]],
+        neighbours: Mapping[int, Sequence[int]],
+        tuning: Mapping[str, Any],
+        is_volume: bool,
     ) -> None:
         # Planes of all dates are in the same units: the median of their levels.
         levels = [float(np.median([band.level for band in channel])) for channel in zip(*dates, strict=True)]
@@ -59,11 +74,15 @@ class _Stack:
         self._axis = ThirdAxis(images[typical], self._variances)
         self._channels = [[Channel(band) for band in bands] for bands in dates]
         self._shells = {date: engine(dates[date], **tuning) for date in neighbours}
+        self._strength, self._slab_bands = tuning["strength"], dates[0]
+        is_suited = all(volume.suits(band, len(neighbours)) for band in dates[0])
+        self._has_cubes = is_volume and is_suited and self._refine == "network"
         self._reach = next(iter(self._shells.values())).reach
         self._halo = self._channels[0][0].halo_for(self._reach + REACH)
 
     def as_filter(self) -> TileFilter:
         each_channel = JOINT_BYTES + 32 + 10 * len(self._channels) + 4 * len(self._neighbours)
+        each_channel += volume.BYTES_PER_VOXEL * len(self._neighbours) * self._has_cubes
         return TileFilter(
             self._halo, self._run, len(self._channels[0]) * each_channel, fixed_bytes=fixed_bytes(self._refine)
         )
@@ -83,12 +102,17 @@ class _Stack:
                 guide[whole][np.isnan(pixels) & (background[whole] == DEEP_IN_A_HOLE)] = np.nan
 
         results = np.empty((len(self._neighbours), tile.shape[1], *frame.interior.shape), np.float32)
-        for date, result in zip(self._neighbours, results, strict=True):
+        slabs = [volume.Slab(band, self._strength, len(results), frame) for band in self._slab_bands if self._has_cubes]
+        for index, (date, result) in enumerate(zip(self._neighbours, results, strict=True)):
             with scratch():
                 estimate = self._estimate(date, guides, backgrounds, frame)
+                for number, slab in enumerate(slabs):
+                    slab.take(index, backgrounds[date, number], estimate[number])
                 for number, channel in enumerate(self._channels[date]):
                     copy_scaled(tile[date, number], 1 / channel.level, noisy)
                     result[number] = channel.finish(frame, noisy, backgrounds[date, number], estimate[number])
+        for number, slab in enumerate(slabs):
+            slab.correct(results[:, number])
         return results
 
     def _estimate(self, date: int, guides: Pixels, values: Pixels, frame: Frame) -> Pixels:
