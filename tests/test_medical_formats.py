@@ -152,6 +152,11 @@ def test_a_missing_extra_gets_one_line(gambid, tmp_path, monkeypatch, name):
     assert "pip install 'gambid[medical]'" in line and os.listdir() == [name]
 
 
+def test_complex_mri_is_not_taken_for_radar(gambid):
+    save_nifti("a.nii", noisy(2, 24, 32).astype(np.complex64))
+    assert "give its magnitude" in gambid("denoise", "a.nii", "-o", "b.nii").stderr
+
+
 def test_a_pickle_in_an_npy_is_not_loaded(gambid):
     np.save("a.npy", np.full((8, 8), None))
     assert "give plain numbers" in gambid("denoise", "a.npy", "-o", "b.npy").stderr

@@ -28,8 +28,8 @@ from gambid_cli.formats.profile import Profile, WriterClass
 _HEADER_TAG = "GAMBID_HEADER"
 """A digest that is never stored. With it, an output's checksum also shows an edit of the header."""
 _LABELS, _FIRST_CIFTI = (1002, 1003), 3000
-_UNITS = {"meter": "m", "micron": "um"}
-_SECONDS = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
+_UNITS, _SECONDS = {1: "m", 3: "um"}, {8: 1, 16: 1e-3, 24: 1e-6}
+"""By the codes in `xyzt_units`. nibabel's own reading of them fails on the stray ones that some programs write."""
 
 
 class NiftiFile(Scan):
@@ -38,10 +38,12 @@ class NiftiFile(Scan):
     def __init__(self, path: str, options: ReadOptions, header: Any, array: BareArray, tags: dict[str, str]) -> None:
         if header["intent_code"] in _LABELS or header["intent_code"] >= _FIRST_CIFTI:
             raise InputError(f"{path}: holds labels or a surface, so averaging has no meaning; give the scan itself")
+        if array.dtype.kind == "c":
+            raise InputError(f"{path}: is complex, which gambid would take for radar; give its magnitude")
         scale, offset = header.get_slope_inter()
         band = BandHeader(array.dtype.newbyteorder("="), options.nodata, scale or 1.0, offset or 0.0)
         super().__init__(path, options, [Variable(array, "oootzyx"[-len(array.shape) :], (band,))], tags)
-        self._header, (space, time) = header, header.get_xyzt_units()
+        self._header, space, time = header, int(header["xyzt_units"]) & 0x07, int(header["xyzt_units"]) & 0x38
         across, down, deep, step = map(float, abs(header["pixdim"][1:5]))
         seconds = step * _SECONDS.get(time, 0) if len(array.shape) > 3 else None
         self.set_geometry(Geometry((deep, down, across), _UNITS.get(space, "mm"), seconds, header.get_best_affine()))
