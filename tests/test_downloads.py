@@ -17,6 +17,7 @@ from gambid_cli.batch.stacks import sorted_stacks
 from gambid_cli.formats.options import ReadOptions
 from gambid_cli.formats.radar.passes import time_in
 from tests.batch_files import everything_in
+from tests.cube_files import cube, load_cube, save_cube
 from tests.raster_files import MEASUREMENTS, UTM, load, make_safe, save
 from tests.test_stacks import CLEAN, error_db, noisy_dates, statuses
 
@@ -187,3 +188,13 @@ def test_the_first_date_of_a_growing_stack_keeps_its_bands_apart(gambid):
 def test_past_has_limits(past):
     with pytest.raises(gambid_cli.UsageError, match="from 1 to 24"):
         stacked(noisy_dates(2), past=past)
+
+
+def test_a_cubes_time_axis_is_its_dates_within_a_box(gambid):
+    data = cube(4)
+    flags = "--stack", "--past", 2, "--method", "quegan", *UNIT, "--bbox", "15.002,36.14,15.009,36.2"
+    result = gambid("denoise", save_cube(data, "in.zarr"), *flags, "-o", "out.zarr")
+    assert result.exit_code == 0, result.stderr
+    found = load_cube("out.zarr").vh
+    assert found.shape[2] < 80
+    assert_array_equal(found, stacked(data.vh.sel(x=found.x, y=found.y).values, past=2, method="quegan"))

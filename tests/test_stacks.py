@@ -65,7 +65,8 @@ def test_files_equal_arrays_and_only_equals_the_whole_run(gambid, tmp_path):
     assert_array_equal(np.isnan(whole), np.isnan(dates))
     assert_array_equal(whole, gambid_cli.denoise(dates, stack=True, unit="intensity", threads=1))
     for date in (3, 33):
-        gambid("denoise", *paths, "--stack", "--only", paths[date], "-o", tmp_path / "one" / f"{date}.tif")
+        result = gambid("denoise", *paths, "--stack", "--only", paths[date], "-o", tmp_path / "one" / f"{date}.tif")
+        assert result.exit_code == 0, result.stderr
         assert_array_equal(load(tmp_path / "one" / f"{date}.tif"), whole[date])
     assert everything_in(tmp_path / "one") == ["3.tif", "33.tif"]
 
