@@ -2,13 +2,15 @@
 
 import math
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gambid_cli.arrays.job import ArrayJob
 from gambid_cli.core.array_image import ArrayImage
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.image import Image, Layer
@@ -19,15 +21,14 @@ from gambid_cli.methods.flags import FLAGS
 from gambid_cli.methods.table import DEFAULT_METHOD
 from gambid_cli.noise.model import Noise
 from gambid_cli.noise.options import NoiseOptions
-from gambid_cli.pipeline import denoise as denoising
-from gambid_cli.pipeline.group_filter import Filtered
 from gambid_cli.pipeline.inspection import Inspector
 from gambid_cli.pipeline.layer_plan import LayerPlan
-from gambid_cli.pipeline.plan import make_plan
 from gambid_cli.pipeline.resources import Resources
 from gambid_cli.pipeline.settings import Settings
 
 if TYPE_CHECKING:
+    from xarray import Dataset
+
     from gambid_cli.matching.hits import Hit
 
 Correlation = float | tuple[float, float] | None
@@ -35,13 +36,13 @@ Crop = tuple[int, int, int, int] | None
 
 
 def denoise(
-    image: ArrayLike,
+    image: "ArrayLike | Dataset",
     *,
     method: str = DEFAULT_METHOD,
     unit: str = "auto",
     out_unit: str | None = None,
     nodata: float | None = None,
-    bands: Sequence[int] | None = None,
+    bands: Sequence[int | str] | None = None,
     crop: Crop = None,
     noise: str | Noise = "auto",
     looks: float | None = None,
@@ -66,13 +67,14 @@ def denoise(
     threads: int | None = None,
     tile: int | None = None,
     memory: int | None = None,
-) -> Pixels:
+) -> Any:
     """Remove noise from an image, as `gambid denoise` does. What is left out is estimated.
 
     Parameters
     ----------
-    image : array_like
+    image : array_like, dask.array.Array, xarray.DataArray or xarray.Dataset
         The last two axes are rows and columns. Any others hold bands, which are filtered one by one.
+        xarray's dimensions go by their names, and of a Dataset only the images are filtered.
     method : str
         One of those that `gambid denoise --help` lists.
     unit : {"auto", "intensity", "amplitude", "db"}
@@ -82,7 +84,7 @@ def denoise(
     nodata : float, optional
         The value that marks missing pixels. NaN and masked pixels always do.
     bands : sequence of int, optional
-        Only these bands of the third axis from the end, counting from 1.
+        Only these bands of the third axis from the end, counting from 1. xarray's labels and variables may be named.
     crop : (row, col, height, width), optional
         Only this window.
     noise : str or Noise
@@ -116,8 +118,9 @@ def denoise(
 
     Returns
     -------
-    numpy.ndarray
-        A new float32 array. NaN and masked pixels come out as NaN, and other nodata and fill as they went in.
+    numpy.ndarray, or the image's own kind
+        New values in float32. NaN and masked pixels come out as NaN, and other nodata and fill as they went in.
+        What Dask holds stays lazy and keeps its chunks; only the sample for the estimate is computed at once.
 
     Raises
     ------
@@ -141,31 +144,15 @@ def denoise(
     settings = Settings(
         method, tuning, options, _unit(out_unit, "out_unit"), joint or None, stack, volume, hot_pixels, past=past
     )
-    resources, array = Resources(threads, memory, tile), _selected(image, bands, crop)
-    if array.ndim == 3 and array.shape[2] <= 4 < array.shape[0]:
-        raise InputError(f"the shape {array.shape} has its channels last; pass numpy.moveaxis(image, -1, 0)")
-    if (stack or volume) and array.ndim < 3:
-        raise InputError(f"the shape {array.shape} has no axis of dates or slices; pass (dates, rows, columns)")
-    if matrix and array.shape[:-2] not in ((4,), (9,)):
-        raise InputError(f"the shape {array.shape} is no matrix; pass its 4 or 9 real elements along the first axis")
+    job = ArrayJob(settings, Resources(threads, memory, tile), _unit(unit), nodata, matrix)
+    if not _is_a(image, "xarray", "DataArray", "Dataset"):
+        return _run(job, _selected(image if _is_lazy(image) else np.asanyarray(image), bands, crop))
+    from gambid_cli.arrays import labelled
 
-    whole = ArrayImage(array, "the image", _unit(unit), nodata, has_slices=volume, is_matrix=matrix)
-    images = [whole]
-    if stack and not matrix:
-        images = [ArrayImage(date, f"image {number}", whole.unit, nodata) for number, date in enumerate(array)]
-    plan, result = make_plan(images, settings), whole.copy()
-
-    def put(layer: LayerPlan, part: Window, linear: Pixels) -> None:
-        place = (result[layer.image] if stack else result)[images[layer.image].index(layer.layer)][part.slices]
-        np.copyto(place, layer.to_output(linear), where=~np.isnan(linear))
-
-    def store(layer: LayerPlan, part: Window, filtered: Filtered) -> None:
-        put(layer, part, filtered.after)
-
-    denoising.denoise(plan, images, resources, store)
-    for layer in (layer for layers in plan.layers for layer in layers if layer.copied and layer.is_converted):
-        put(layer, Window.whole(layer.shape), layer.read(images[layer.image]))
-    return result
+    if crop is not None and len(crop) != 4:
+        raise InputError(f"crop {crop} is no window; give (row, col, height, width)")
+    function: Any = labelled.denoise_dataset if _is_a(image, "xarray", "Dataset") else labelled.denoise_data_array
+    return function(_run, job, image, bands, crop and Window(*crop))
 
 
 def estimate_noise(
@@ -201,7 +188,18 @@ def estimate_noise(
     ('gamma', 4)
     """
     options = NoiseOptions.of(noise, looks, sigma, gain, correlation)
-    inspector = Inspector(ArrayImage(image, "the image", _unit(unit), nodata), options)
+    job = ArrayJob(Settings(), Resources(), _unit(unit), nodata)
+    if _is_a(image, "xarray", "DataArray"):
+        from gambid_cli.arrays.labelled import unlabelled
+
+        job, image = unlabelled(job, cast(Any, image))
+    if _is_lazy(image):
+        from gambid_cli.arrays.sampling import Sampler
+
+        (whole,) = job.images(image, Sampler(image))
+    else:
+        (whole,) = job.images(np.asanyarray(image))
+    inspector = Inspector(whole, options)
     found = inspector.measure_together(inspector.image.layers)
     inspector.inspect_layer(inspector.image.layers[0], found=found)  # It refuses the values that a run would.
     return found.noise
@@ -343,7 +341,7 @@ def match(
     from gambid_cli.pipeline.match import Matcher, Query
 
     options = NoiseOptions.of(noise, looks, sigma, gain, correlation)
-    scene = _one_band("the image", _selected(image, bands, crop), _unit(unit), nodata)
+    scene = _one_band("the image", _selected(np.asanyarray(image), bands, crop), _unit(unit), nodata)
     layer = Inspector(scene, options).inspect_first()
     shapes = {}
     for name, values in _named(templates).items():
@@ -416,7 +414,7 @@ def evaluate(
     images = {}
     for name, values in ("result", result), ("reference", reference), ("noisy", noisy):
         if values is not None or name == "result":
-            array = _selected(values, bands, None)
+            array = _selected(np.asanyarray(values), bands, None)
             images[name] = _one_band(name, array, None if np.iscomplexobj(array) else stated, nodata)
             shapes = images["result"].array.shape, images[name].array.shape
             if shapes[0] != shapes[1]:
@@ -443,14 +441,30 @@ def evaluate(
     return job.score(scored, baseline, tiling)
 
 
+def _is_a(value: object, library: str, *kinds: str) -> bool:
+    """A library that the program has not imported has made no value, and is slow to load."""
+    return library in sys.modules and isinstance(value, tuple(getattr(sys.modules[library], kind) for kind in kinds))
+
+
+def _is_lazy(image: object) -> bool:
+    return _is_a(image, "dask.array", "Array")
+
+
+def _run(job: ArrayJob, array: Any) -> Any:
+    if not _is_lazy(array):
+        return job.run(np.asanyarray(array))
+    from gambid_cli.arrays.lazy import denoise_lazily
+
+    return denoise_lazily(job, array)
+
+
 def _unit(unit: str | None, keyword: str = "unit") -> str | None:
     if unit not in (None, "auto", *UNITS):
         raise UsageError(f"unknown unit {unit!r}; {keyword} must be one of auto, {', '.join(UNITS)}")
     return None if unit == "auto" else unit
 
 
-def _selected(image: Any, bands: Sequence[int] | None, crop: Crop) -> np.ndarray:
-    array = np.asanyarray(image)
+def _selected(array: Any, bands: Sequence[int | str] | None, crop: Crop) -> Any:
     if crop is not None:
         if len(crop) != 4 or array.ndim < 2 or not Window(*crop).fits((array.shape[-2], array.shape[-1])):
             raise InputError(f"crop {crop} does not lie within the shape {array.shape}; give (row, col, height, width)")

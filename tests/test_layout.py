@@ -27,7 +27,9 @@ ALLOWED = {
     "formats": "core pipeline.layer_plan rasterio affine tifffile filelock nibabel pydicom zarr netCDF4 cftime",
     "report": "core metrics matching formats.grid PIL imageio",
     "batch": "core noise simulate metrics matching methods pipeline formats report distributed",
-    "api": "core noise metrics matching methods pipeline batch.templates",  # The last for a dictionary's path.
+    "arrays": "core noise pipeline formats.cubes.conventions formats.header formats.radar.labels dask xarray",
+    # xarray is for an annotation, and the templates are for a dictionary's path.
+    "api": "core noise metrics matching methods pipeline arrays xarray batch.templates",
     "commands": "core noise simulate metrics matching methods pipeline formats report batch click yaml tqdm",
     "__init__": "api",
     "__main__": "commands",

@@ -59,7 +59,7 @@ class ArrayImage(Image):
         return Hints(name, claims=tuple(claims), may_hold_fill=self._nodata is None)
 
     def read(self, layer: Layer, window: Window | None = None) -> Pixels:
-        pixels = _as_float32(self._part(layer, window))
+        pixels = as_float32(self._part(layer, window))
         declared = None if self._nodata is None else is_nodata(pixels, self._nodata)
         for holes in declared, placeholders(pixels, self._nodata is None):
             if holes is not None:
@@ -72,13 +72,13 @@ class ArrayImage(Image):
 
     def copy(self) -> Pixels:
         """All of it in float32, for a result in which nodata stays as it came."""
-        return _as_float32(self.array)
+        return as_float32(self.array)
 
     def _part(self, layer: Layer, window: Window | None) -> np.ndarray:
         return self.array[(*self.index(layer), *(window.slices if window else ()))]
 
 
-def _as_float32(values: np.ndarray) -> Pixels:
+def as_float32(values: np.ndarray) -> Pixels:
     with np.errstate(over="ignore"):
         power = np.square(values.real) + np.square(values.imag) if values.dtype.kind == "c" else values
         return np.asarray(np.ma.filled(power.astype(np.float32, order="C"), np.nan))

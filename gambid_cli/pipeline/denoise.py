@@ -35,22 +35,37 @@ def denoise(plan: Plan, images: Sequence[Image], resources: Resources, store: St
 
     def work(task: tuple[Group, GroupFilter, Window]) -> list[tuple[LayerPlan, Balance]]:
         group, prepared, tile = task
-        padded = read_mirrored(partial(_read, images, group), tile.grown(prepared.halo), group.shape)
-        results = list(zip(group.wanted, prepared.run(padded, tile), strict=True))
+        results = filter_tile(plan, images, group, prepared, tile)
         for layer, filtered in results:
-            _check(plan, images[layer.image], layer, filtered.balance)
             _store_own_part(store, layer, tile, filtered)
         return [(layer, filtered.balance) for layer, filtered in results]
 
-    for sweep in _sweeps(plan.groups):
-        filters = [GroupFilter.of(plan, group, images) for group in sweep]
-        tiling = _tiling(images, sweep, filters, resources)
+    for sweep, filters, tiling in sweeps_of(plan, images, resources):
         # Bands take turns within a tile, since a file may keep them in the same blocks.
         tasks = ((*pair, tile) for tile in tiling.tiles for pair in zip(sweep, filters, strict=True))
         with images[0].caching(tiling.cache_bytes), closing(in_order(work, tasks, tiling.threads, ahead=8)) as done:
             for layer, balance in (pair for pairs in done for pair in pairs):
                 balances[layer.key] += balance
     return balances
+
+
+def sweeps_of(
+    plan: Plan, images: Sequence[Image], resources: Resources
+) -> Iterator[tuple[list[Group], list[GroupFilter], Tiling]]:
+    """The groups that share their tiles, made ready."""
+    for sweep in _sweeps(plan.groups):
+        filters = [GroupFilter.of(plan, group, images) for group in sweep]
+        yield sweep, filters, _tiling(images, sweep, filters, resources)
+
+
+def filter_tile(
+    plan: Plan, images: Sequence[Image], group: Group, prepared: GroupFilter, tile: Window
+) -> list[tuple[LayerPlan, Filtered]]:
+    padded = read_mirrored(partial(_read, images, group), tile.grown(prepared.halo), group.shape)
+    results = list(zip(group.wanted, prepared.run(padded, tile), strict=True))
+    for layer, filtered in results:
+        _check(plan, images[layer.image], layer, filtered.balance)
+    return results
 
 
 def _store_own_part(store: Store, layer: LayerPlan, tile: Window, filtered: Filtered) -> None:

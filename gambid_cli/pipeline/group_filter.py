@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -98,12 +98,25 @@ class GroupFilter:
         return list(map(_accounted, befores, afters, totals, holes))
 
 
+def with_samples(plan: Plan, group: Group, images: Sequence[Image]) -> Group:
+    """The group with all that making it ready needs, for a process that has not got the images."""
+    if not METHODS[plan.method].uses_sample:
+        return group
+    return replace(
+        group, dates=[[replace(each, sample=_sample(each, images)) for each in date] for date in group.dates]
+    )
+
+
+def _sample(layer: LayerPlan, images: Sequence[Image]) -> Pixels:
+    if layer.sample is not None:
+        return layer.sample
+    image = images[layer.image]
+    return np.stack([layer.read(image, window) for window in read_sample(image, layer.layer)[0]])
+
+
 def _band(layer: LayerPlan, images: Sequence[Image], uses_sample: bool) -> Band:
     assert layer.noise is not None
-    sample = layer.sample if uses_sample else np.empty((0, 0, 0), np.float32)
-    if sample is None:
-        image = images[layer.image]
-        sample = np.stack([layer.read(image, window) for window in read_sample(image, layer.layer)[0]])
+    sample = _sample(layer, images) if uses_sample else np.empty((0, 0, 0), np.float32)
     working = layer.noise.to_working(sample)
     return Band(layer.noise.working_variance, working, layer.working_level, layer.canvas_shape, layer.darkest)
 

@@ -11,6 +11,10 @@ import numpy as np
 from gambid_cli.errors import InputError
 from gambid_cli.formats.radar.names import auxiliary_band
 
+ENCODING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
+"""The attributes that say how numbers are stored."""
+RANGES = ("valid_range", "valid_min", "valid_max", "actual_range")
+"""They need not hold for a result."""
 _AXES = {
     "y": r"y|y_?coordinates|lat(itude)?|rlat|northing|rows?|lines?|azimuth(_time)?|height",
     "x": r"x|x_?coordinates|lon(gitude)?|rlon|easting|col(umn)?s?|samples?|pixels?|(\w+_)?range(_time)?|width",
@@ -38,7 +42,7 @@ class Stored:
     """Below the root group."""
     dims: tuple[str, ...]
     array: Any
-    attrs: Mapping[str, Any]
+    attrs: Mapping[Any, Any]
     chunks: tuple[int, ...] | None = None
 
     @property
@@ -57,6 +61,10 @@ class Stored:
     def text(self, attribute: str) -> str | None:
         value = self.attrs.get(attribute)
         return value if isinstance(value, str) else None
+
+
+def as_tags(attrs: Mapping[Any, Any]) -> dict[str, str]:
+    return {str(key): str(value) for key, value in attrs.items() if isinstance(value, str | int | float | np.number)}
 
 
 def axes_of(dims: Sequence[str], shape: Sequence[int]) -> str | None:

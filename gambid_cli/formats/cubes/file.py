@@ -17,14 +17,11 @@ from gambid_cli.core.window import Window
 from gambid_cli.formats.arrays.coordinates import transform_of
 from gambid_cli.formats.arrays.file import ArrayFile, decoding
 from gambid_cli.formats.arrays.variable import Plane, Variable
-from gambid_cli.formats.cubes.conventions import Stored, images_among
+from gambid_cli.formats.cubes.conventions import ENCODING, Stored, as_tags, images_among
 from gambid_cli.formats.encoding import holds
 from gambid_cli.formats.grid import Grid
 from gambid_cli.formats.header import BandHeader
 from gambid_cli.formats.options import ReadOptions
-
-ENCODING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
-"""The attributes that say how numbers are stored."""
 
 
 class Cube(ArrayFile):
@@ -125,10 +122,6 @@ class Cube(ArrayFile):
                         return CRS.from_epsg(int(text.rpartition(":")[2]))
                     return CRS.from_wkt(text)
         return None
-
-
-def as_tags(attrs: Mapping[str, Any]) -> dict[str, str]:
-    return {key: str(value) for key, value in attrs.items() if isinstance(value, str | int | float | np.number)}
 
 
 def _numbers(variable: Stored, attribute: str) -> list[float]:

@@ -12,13 +12,12 @@ from gambid_cli.core.unit_names import UNKNOWN
 from gambid_cli.formats.arrays.file import decoding
 from gambid_cli.formats.arrays.variable import Region, regions
 from gambid_cli.formats.arrays.writer import ArrayWriter
-from gambid_cli.formats.cubes.conventions import Stored
-from gambid_cli.formats.cubes.file import ENCODING, Cube
+from gambid_cli.formats.cubes.conventions import ENCODING, RANGES, Stored
+from gambid_cli.formats.cubes.file import Cube
 from gambid_cli.formats.profile import Profile
 from gambid_cli.formats.radar.labels import REASON_TAG, UNIT_TAG
 
 _OWN = "GAMBID_"
-_RANGES = ("valid_range", "valid_min", "valid_max", "actual_range")
 
 
 class CubeWriter(ArrayWriter):
@@ -57,7 +56,7 @@ class CubeWriter(ArrayWriter):
         if stored.path not in self.filtered:
             return self._with_origin_moved(stored)
         bands = self.bands_of(self.filtered[stored.path])
-        attrs = {key: value for key, value in _inherited(stored.attrs).items() if key not in (*ENCODING, *_RANGES)}
+        attrs = {key: value for key, value in _inherited(stored.attrs).items() if key not in (*ENCODING, *RANGES)}
         if (bands[0].scale, bands[0].offset) != (1, 0):
             attrs |= {"scale_factor": bands[0].scale, "add_offset": bands[0].offset}
         # An empty date shows no unit, and channels may differ in theirs.

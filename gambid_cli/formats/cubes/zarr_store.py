@@ -17,8 +17,8 @@ from gambid_cli.errors import InputError
 from gambid_cli.formats.arrays.file import decoding
 from gambid_cli.formats.arrays.writer import check_layout_kept
 from gambid_cli.formats.checksums import CHECKSUM_TAG, file_checksum
-from gambid_cli.formats.cubes.conventions import Stored
-from gambid_cli.formats.cubes.file import Cube, as_tags
+from gambid_cli.formats.cubes.conventions import Stored, as_tags
+from gambid_cli.formats.cubes.file import Cube
 from gambid_cli.formats.cubes.writer import CubeWriter
 from gambid_cli.formats.options import ReadOptions
 from gambid_cli.formats.parts import digest

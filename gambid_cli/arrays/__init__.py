@@ -1,0 +1,1 @@
+"""Denoising arrays: in memory, lazily with Dask, and with the labels of xarray."""
