@@ -1,5 +1,6 @@
 """NetCDF and Zarr cubes, written as the same kind."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import rasterio
 import xarray as xr
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
+from rasterio.warp import transform_bounds
 
 from gambid_cli import denoise
 from tests.batch_files import everything_in, one_line
@@ -154,6 +156,31 @@ def test_a_truncated_netcdf_gets_one_line_and_no_output(gambid, kind, lost):
     os.truncate("a.nc", os.path.getsize("a.nc") - lost)
     assert "a.nc: is truncated" in one_line(gambid("denoise", "a.nc", "-o", "b.nc", *FLAGS))
     assert os.listdir() == ["a.nc"]
+
+
+@pytest.mark.parametrize("attrs", [{}, {"missing_value": np.float32([-1, -2])}])
+def test_every_kind_of_gap_in_a_netcdf_stays_one(gambid, attrs):
+    pixels = np.ma.masked_greater(speckled(), 0.25)
+    pixels[3, 3] = -2 if attrs else pixels[3, 3]
+    with netCDF4.Dataset("a.nc", "w") as file:
+        dims = [file.createDimension(*pair).name for pair in zip("yx", pixels.shape, strict=True)]
+        file.createVariable("vv", "f4", dims)[:] = pixels  # With no _FillValue, it has the library's own.
+        file["vv"].setncatts(attrs)
+    assert gambid("denoise", "a.nc", "-o", "b.nc", *FLAGS).exit_code == 0
+    assert_array_equal(load_cube("b.nc").vv, denoise(np.ma.masked_less(pixels, 0), **GIVEN))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_box_and_the_other_commands(gambid, suffix):
+    source = save_cube(cube().isel(time=0), f"a.{suffix}")
+    box = ",".join(map(str, transform_bounds(32633, 4326, 500205, 3999405, 500795, 3999895)))
+    assert gambid("denoise", source, "-o", f"box.{suffix}", "--bbox", box, *FLAGS).exit_code == 0
+    assert_array_equal(load_cube(f"box.{suffix}").mask, cube().mask[0, 10:60, 20:80])
+    assert gambid("denoise", source, "-o", "out/", *FLAGS).exit_code == 0
+    rows = json.loads(gambid("evaluate", "out", "--noisy", source, "--format", "json").stdout)
+    assert len(rows) == 2 and all(row["enl"] > 4 * row["enl_noisy"] for row in rows)
+    assert gambid("synth", source, "-o", f"noisier.{suffix}").exit_code == 0
+    assert load_cube(f"noisier.{suffix}").vh.std() > 1.5 * cube().vh.std()
 
 
 def test_groups_and_types_of_its_own_come_through(gambid):

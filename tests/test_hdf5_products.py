@@ -111,6 +111,14 @@ def test_an_rslc_has_control_points_and_loses_its_invalid_samples(gambid):
         assert_allclose([last.row, last.col, last.x, last.y], [96.5, 128.5, 10.2, 45.1])
 
 
+def test_a_table_that_leaves_no_sample_valid_is_not_believed(gambid):
+    with h5py.File("a.h5", "w") as file:
+        file["science/LSAR/SLC/swaths/frequencyA/HH"] = SLC
+        file["science/LSAR/SLC/swaths/frequencyA/validSamplesSubSwath1"] = [[128, 128]] * 96
+    with result_of(gambid, "a.h5") as output:
+        assert_array_equal(output.read(1), denoise(SLC, **GIVEN))
+
+
 def test_a_download_gives_the_product_without_its_browse_picture_and_statistics(gambid, tmp_path):
     save(tmp_path / "in" / f"{GCOV}.png", MASK, driver="PNG")
     gcov(f"in/{GCOV}.h5")
@@ -139,4 +147,4 @@ def test_real_products(gambid, real_data, pattern, bands, epsg):
     assert gambid("denoise", path, "-o", "out.tif", "--crop", "0,0,100,50", *QUICK).exit_code == 0
     with rasterio.open("out.tif") as output:
         assert output.descriptions == bands and (output.crs and output.crs.to_epsg()) == epsg
-        assert not epsg or output.transform[:6] == (5, 0, 157320, 0, -10, 2172300)
+        assert output.transform[:6] == (5, 0, 157320, 0, -10, 2172300) if epsg else (output.read() > 0).all()

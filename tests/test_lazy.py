@@ -1,5 +1,7 @@
 """Dask arrays and xarray's objects give what the whole array would."""
 
+import warnings
+
 import dask
 import dask.array as da
 import distributed
@@ -14,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gambid_cli import InputError, denoise, estimate_noise
 from tests.cube_files import GIVEN, cube, load_cube, save_cube
 from tests.raster_files import speckled
+from tests.test_recipes import blocks
 
 SCENE = speckled((2, 150, 170))
 SCENE[0, 20:90, :70], SCENE[0, 100, 100], SCENE[1, -30:] = 0, np.nan, -9999
@@ -140,3 +143,22 @@ def test_a_cube_larger_than_a_workers_memory(tmp_path):
     assert lazy.nbytes > limit
     wanted = denoise(plane, **keywords)[511::512, ::64]
     assert_allclose(corners, wanted * np.arange(1, dates + 1)[:, None, None], rtol=1e-4)
+
+
+def test_the_recipe_for_a_notebooks_cube_finds_a_clearing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source, cleared = cube(dates=4), np.s_[30:60, 40:80]
+    source.vh[(-1, *cleared)] /= 5
+    save_cube(source, "cube.zarr")
+    with warnings.catch_warnings(action="ignore"):
+        exec(blocks("products.md", "python")[0], {})
+    loss = load_cube("clean.zarr").loss.values
+    assert loss[cleared].mean() > 0.85 and loss.sum() - loss[cleared].sum() < 0.02 * loss.size
+
+
+def test_the_manuals_commands_for_cubes(gambid, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for command in map(str.split, blocks("products.md", "sh")[0].splitlines()):
+        save_cube(cube(), command[2])
+        assert gambid(*command[1:]).exit_code == 0
+        assert not load_cube(command[4]).vv.equals(cube().vv)

@@ -53,7 +53,7 @@ class Chunks:
 
 def cut(piece: Piece, block: np.ndarray) -> np.ndarray:
     """A copy, so that the block can be freed. Masked pixels become NaN."""
-    planes = [block[(*plane, *piece.window.slices)] for plane in piece.planes]
+    planes = [block[plane][piece.window.slices] for plane in piece.planes]
     if np.ma.isMaskedArray(block):
         planes = [np.ma.filled(plane.astype(np.result_type(plane, np.float32)), np.nan) for plane in planes]
     return np.stack(planes)

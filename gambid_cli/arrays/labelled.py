@@ -35,7 +35,7 @@ def denoise_dataset(run: Run, job: ArrayJob, data: xr.Dataset, bands: Bands, cro
     together: dict[object, list[Hashable]] = {}
     for name in names:
         together.setdefault(frozenset(data[name].dims) if job.settings.joint else name, []).append(name)
-    results = {}
+    results: dict[Hashable, xr.DataArray] = {}
     for group in together.values():
         own_job = alone if has_series and data[group[0]].ndim == 2 else job
         results |= dict(zip(group, _denoise_together(run, own_job, [data[name] for name in group]), strict=True))

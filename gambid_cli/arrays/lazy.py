@@ -107,5 +107,5 @@ def _assemble(corner: Index, parts: Sequence[Piece], block: np.ndarray, results:
     for part, planes in zip(parts, results, strict=True):
         for plane, result in zip(part.planes, planes, strict=True):
             place = tuple(at - start for at, start in zip(plane, leading, strict=True))
-            paste(assembled[(*place, *part.window.shifted(-row, -col).slices)], result)
+            paste(assembled[place][part.window.shifted(-row, -col).slices], result)
     return assembled

@@ -44,6 +44,8 @@ class Stored:
     array: Any
     attrs: Mapping[Any, Any]
     chunks: tuple[int, ...] | None = None
+    default_nodata: float | None = None
+    """What the format takes for nodata if no attribute names a value."""
 
     @property
     def name(self) -> str:

@@ -131,7 +131,8 @@ def _numbers(variable: Stored, attribute: str) -> list[float]:
 
 def _gap_values(variable: Stored) -> list[float]:
     """NaN is a gap anyway, so it comes last."""
-    return sorted(dict.fromkeys(_numbers(variable, "_FillValue") + _numbers(variable, "missing_value")), key=math.isnan)
+    fill = _numbers(variable, "_FillValue") or list(filter(None, [variable.default_nodata]))
+    return sorted(dict.fromkeys(_numbers(variable, "missing_value") + fill), key=math.isnan)
 
 
 def _as_words(coordinate: Stored) -> list[str]:

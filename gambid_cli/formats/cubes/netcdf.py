@@ -145,6 +145,7 @@ def _variables(dataset: Any) -> list[Stored]:
             _as_stored(variable),
             _attrs(variable),
             tuple(chunks) if isinstance(chunks := variable.chunking(), list) else None,
+            float(netCDF4.default_fillvals["f4"]) if variable.dtype in ("f4", "f8") else None,
         )
         for group in _groups(dataset)
         for name, variable in group.variables.items()

@@ -69,7 +69,8 @@ class Hdf5Product(ArrayFile):
             for name, size in container.arrays.items()
             if name.startswith(f"{group}/validSamplesSubSwath") and size == (shape[0], 2)
         ]
-        return partial(_outside_spans, spans) if spans else None
+        # A scene that was cut from a larger one may keep that one's table, by which it has no valid sample at all.
+        return partial(_outside_spans, spans) if any((span[:, 0] < span[:, 1]).any() for span in spans) else None
 
     def _read_grid(self) -> Grid:
         with self.lock:
