@@ -1,5 +1,7 @@
 """Dask arrays and xarray's objects give what the whole array would."""
 
+import os
+import shutil
 import warnings
 
 import dask
@@ -125,10 +127,15 @@ def test_a_dataset_gives_what_the_command_writes(gambid, tmp_path):
 
 def test_a_cube_larger_than_a_workers_memory(tmp_path):
     """The worker's nanny would end it at 95% of its limit, and nothing may be tried again."""
-    limit, plane = 640 << 20, speckled((1024, 1024))
-    source = zarr.create_array(tmp_path / "a.zarr", data=plane, chunks=(512, 1024))
-    dates = limit // plane.nbytes + 8
-    lazy = da.stack([da.from_zarr(source) * np.float32(1 + date) for date in range(dates)])
+    limit, plane = 640 << 20, np.sqrt(speckled((1024, 1024))).astype(np.complex128)  # Many bytes for little work.
+    shape = limit // plane.nbytes + 2, *plane.shape
+    store = zarr.create_array(
+        tmp_path / "a.zarr", shape=shape, dtype=plane.dtype, chunks=(1, 512, 1024), compressors=None
+    )
+    store[0] = plane
+    for date in range(1, shape[0]):
+        shutil.copytree(tmp_path / "a.zarr/c/0", tmp_path / f"a.zarr/c/{date}", copy_function=os.link)
+    lazy = da.from_zarr(tmp_path / "a.zarr")
     keywords = GIVEN | {"method": "boxcar"}
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0, "distributed.worker.memory.spill": False}),
@@ -142,7 +149,7 @@ def test_a_cube_larger_than_a_workers_memory(tmp_path):
         corners = denoise(lazy, **keywords)[:, 511::512, ::64].map_blocks(np.copy).compute()
     assert lazy.nbytes > limit
     wanted = denoise(plane, **keywords)[511::512, ::64]
-    assert_allclose(corners, wanted * np.arange(1, dates + 1)[:, None, None], rtol=1e-4)
+    assert_allclose(corners, [wanted] * len(lazy), rtol=1e-5)
 
 
 def test_the_recipe_for_a_notebooks_cube_finds_a_clearing(tmp_path, monkeypatch):

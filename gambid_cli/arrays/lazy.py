@@ -6,8 +6,8 @@ would get, each with its halo, so the chunks cannot change the result.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from typing import Any
 
 import dask.array
@@ -30,18 +30,22 @@ from gambid_cli.pipeline.plan import Plan, make_plan
 _READING_REACH = FILL_REACH + GRID
 """How far around a window fill and stuck pixels are looked for."""
 _CONVERTED_TILE = 1024
+_KEPT_FILTERS = 16
 
 
+@dataclass(frozen=True)
 class _Work:
-    """One group's way from stored values to results. It is sent to each worker once."""
+    """One group's way from stored values to results. Those with the same key are the same.
 
-    def __init__(self, job: ArrayJob, plan: Plan, group: Group, array: Any) -> None:
-        self._job, self._plan, self._group = job, replace(plan, layers=(), groups=()), group
-        self.shape, self.dtype = array.shape, array.dtype
-        self._prepared: GroupFilter | None = None
+    Each task holds it. As a task of its own, it would wait in the scheduler's queue while read chunks piled up.
+    """
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_prepared": None}  # Compiled kernels come from each worker's own cache.
+    key: tuple[str, int]
+    job: ArrayJob = field(compare=False)
+    plan: Plan = field(compare=False)
+    group: Group = field(compare=False)
+    shape: tuple[int, ...]
+    dtype: np.dtype
 
     def run(self, tile: Window, given: Piece, values: np.ndarray) -> Pixels:
         planes = dict(zip(given.planes, values, strict=True))
@@ -51,11 +55,10 @@ class _Work:
                 raise IndexError(f"{window} overhangs {given.window}")
             return planes[plane][window.within(given.window)]
 
-        images, (first, *_) = self._job.images(self, fetch), self._group.layers
+        images, (first, *_) = self.job.images(self, fetch), self.group.layers
         if first.copied:
             return first.to_output(first.read(images[first.image], tile))[None]
-        self._prepared = self._prepared or GroupFilter.of(self._plan, self._group)
-        results = filter_tile(self._plan, images, self._group, self._prepared, tile)
+        results = filter_tile(self.plan, images, self.group, _prepared(self), tile)
         return np.stack([layer.to_output(filtered.after) for layer, filtered in results])
 
 
@@ -67,14 +70,14 @@ def denoise_lazily(job: ArrayJob, array: Any) -> Any:
     plan, token = make_plan(images, job.settings), tokenize(array.name, job)
     pastes: dict[Index, list[tuple[Piece, Any]]] = defaultdict(list)
     for number, (group, halo, tiles) in enumerate(_tiled(job, plan, images)):
-        graph[work := (f"gambid-plan-{token}", number)] = _Work(job, plan, group, array)
+        work = _Work((token, number), job, replace(plan, layers=(), groups=()), group, array.shape, array.dtype)
         read, wanted = (
             [images[each.image].place(each.layer) for each in some] for some in (group.layers, group.wanted)
         )
         for tile in tiles:
             given = Piece(read, tile.grown(halo + _READING_REACH).clipped(Window.whole(array.shape)))
             chunks.gather(graph, values := (f"gambid-read-{token}", number, *tile.origin), given)
-            graph[result := (f"gambid-filter-{token}", number, *tile.origin)] = partial(_run, tile, given), work, values
+            graph[result := (f"gambid-filter-{token}", number, *tile.origin)] = partial(work.run, tile, given), values
             for chunk, part in chunks.under(Piece(wanted, tile)):
                 inside = Piece(
                     [(wanted.index(each),) for each in part.planes], part.window.shifted(-tile.row, -tile.col)
@@ -98,8 +101,10 @@ def _tiled(job: ArrayJob, plan: Plan, images: Sequence[JobImage]) -> Iterator[tu
         yield Group("alone", [[layer]]), 0, cover(layer.shape, _CONVERTED_TILE, _CONVERTED_TILE)
 
 
-def _run(tile: Window, given: Piece, work: _Work, values: np.ndarray) -> Pixels:
-    return work.run(tile, given, values)
+@lru_cache(maxsize=_KEPT_FILTERS)
+def _prepared(work: _Work) -> GroupFilter:
+    """In each worker, since compiled kernels do not travel."""
+    return GroupFilter.of(work.plan, work.group)
 
 
 def _assemble(corner: Index, parts: Sequence[Piece], block: np.ndarray, results: Sequence[Pixels]) -> Pixels:
