@@ -11,6 +11,8 @@ from gambid_cli.noise.stabilise import Stabiliser
 
 _DOUBT_THAT_YIELDS = 1 / 3
 """An estimate with this much doubt gives way wholly. Change and lasting speckle keep differences from being exact."""
+_PLAIN_CONFLICT = 0.7
+"""Speckle that lasts between dates cannot bring the ratio this low. Texture that was taken for noise can."""
 _MOST_RAISED = 1.5
 
 
@@ -27,5 +29,5 @@ def deviation_ratio(samples: Sequence[Pixels], noises: Sequence[Noise], level: f
 def corrected(noise: Noise, ratio: float) -> Noise:
     if noise.confidence is None:
         return noise
-    weight = min((1 - noise.confidence) / _DOUBT_THAT_YIELDS, 1)
+    weight = 1 if ratio < _PLAIN_CONFLICT else min((1 - noise.confidence) / _DOUBT_THAT_YIELDS, 1)
     return noise.times(min(ratio, _MOST_RAISED) ** (2 * weight))

@@ -123,7 +123,12 @@ def _in_one_unit(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) ->
     if not shown:
         return list(dates)
     unit = _commonest(date.stored_unit for date in shown)
-    typical = np.median([_traits(date) for date in shown if date.stored_unit == unit], axis=0)
+    like_it = [date for date in shown if date.stored_unit == unit]
+    unknown = [date for date in dates if not date.copied and date.unit == UNKNOWN]
+    # Unknown values are filtered as intensity is, so they count against a guess of amplitude.
+    if unit == "amplitude" and all(date.is_guess for date in like_it) and 2 * len(like_it) < len(unknown):
+        unit, like_it = UNKNOWN, unknown
+    typical = np.median([_traits(date) for date in like_it], axis=0)
 
     def in_unit(inspector: Inspector, date: LayerPlan) -> LayerPlan:
         own = date.stored_unit
@@ -140,7 +145,7 @@ def _in_one_unit(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) ->
         found = "not theirs, by its level and noise" if own in (unit, UNKNOWN) else f"{own} ({date.why})"
         band = f", {date.name}" if len(inspector.image.layers) > 1 and inspectors[0] is inspectors[-1] else ""
         raise InputError(
-            f"{inspector.image.name}{band}: other dates are in {unit}, and its unit is {found}; "
+            f"{inspector.image.name}{band}: other dates are in {'one unit' if unit == UNKNOWN else unit}, and its unit is {found}; "
             f"{_WAY_OUT} convert it, or pass --unit if they are alike"
         )
 
