@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gambid_cli.noise.estimate.blocks import SIDE, describe, varies, without_solid_cells
+from gambid_cli.noise.estimate.network import TRAINED_BLOCKS
 from gambid_cli.noise.options import INTENSITIES, KINDS
 from gambid_cli.simulate.files import damaged, simulated
 from gambid_cli.simulate.imaging import radar
@@ -12,7 +13,7 @@ from training.bank import Bank, pick
 from training.denoiser_examples import BODIES, CELLS, GROUND, PICTURES
 from training.real_radar import real_radar
 
-IMAGE_SIDE, BLOCKS = 144, 12
+IMAGE_SIDE = 144
 REAL_SHARE = 0.06
 _ANY = PICTURES | {"terrain": 0.1, "anatomy": 0.1, "cells": 0.1, "flat": 0.03}
 SHARES = {
@@ -104,14 +105,14 @@ class Truth:
     def example(self, rng: Generator) -> dict[str, np.ndarray] | None:
         """Random blocks of one draw, flipped and turned, with their targets. None if too few hold anything."""
         image = self.draws[rng.integers(len(self.draws))]
-        corners = tuple(rng.integers(len(image) - SIDE + 1, size=(2, BLOCKS + 4)))
+        corners = tuple(rng.integers(len(image) - SIDE + 1, size=(2, TRAINED_BLOCKS + 4)))
         blocks = without_solid_cells(_windows(image)[corners])
         if rng.random() < 0.04:  # Scattered nodata.
             blocks = np.where(rng.random(blocks.shape) < rng.uniform(0, 0.6) ** 2, np.float32(np.nan), blocks)
         kept = np.flatnonzero(varies(blocks) & (np.isnan(blocks).mean((1, 2)) < 0.6))
         if len(kept) < 3:
             return None
-        kept = np.resize(kept, BLOCKS)
+        kept = np.resize(kept, TRAINED_BLOCKS)
         flips, is_turned = rng.choice([1, -1], 2), rng.random() < 0.5
         blocks = blocks[kept, :: flips[0], :: flips[1]]
         seen = describe(np.ascontiguousarray(blocks.swapaxes(1, 2) if is_turned else blocks))

@@ -142,10 +142,11 @@ def _in_one_unit(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) ->
             is_odd = contrast > _ODD_CONTRAST and (level > _ODD_LEVEL or own not in (unit, UNKNOWN))
             if not is_odd and level < _ABSURD_LEVEL:
                 return replace(alike, canvas=date.canvas)
+        theirs = "one unit" if unit == UNKNOWN else unit
         found = "not theirs, by its level and noise" if own in (unit, UNKNOWN) else f"{own} ({date.why})"
         band = f", {date.name}" if len(inspector.image.layers) > 1 and inspectors[0] is inspectors[-1] else ""
         raise InputError(
-            f"{inspector.image.name}{band}: other dates are in {'one unit' if unit == UNKNOWN else unit}, and its unit is {found}; "
+            f"{inspector.image.name}{band}: other dates are in {theirs}, and its unit is {found}; "
             f"{_WAY_OUT} convert it, or pass --unit if they are alike"
         )
 

@@ -20,7 +20,7 @@ KINDS_OF = {
     "ultrasound": ("b-mode",),
 }
 """The laws that can be found unaided, and the kinds of image that follow each."""
-_BLOCKS_FOR_KIND, _BLOCKS_FOR_TERM = 6, 40
+_BLOCKS_FOR_KIND, _BLOCKS_FOR_TERM = 2, 40
 """The blocks' errors have much in common, so they weigh as no more than this many in each choice."""
 _SPECKLES = ("gamma", "mixed", "gamma-gaussian")
 _COST_OF_A_TERM = 2.0
@@ -58,7 +58,7 @@ def fitted_noise(found: Evidence | None, options: NoiseOptions) -> Noise:
     blocks = len(found.level)
 
     def cost_of_terms(fit: _Fit) -> float:
-        weight = min(blocks, _BLOCKS_FOR_TERM, _BLOCKS_FOR_KIND * (2 * _SURE_ERROR / found.shared_error) ** 2)
+        weight = min(blocks, _BLOCKS_FOR_TERM * min(_SURE_ERROR / 2 / found.shared_error, 1) ** 2)
         return weight * fit.misfit - math.log(odds[fit.law]) + _COST_OF_A_TERM * (fit.law != "gamma")
 
     # The law is chosen without the flags' values, so that no second term can make up for a flag that is off.

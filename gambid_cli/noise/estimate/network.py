@@ -11,7 +11,8 @@ from gambid_cli.noise.estimate.blocks import Blocks, cut, describe
 from gambid_cli.noise.options import KINDS
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
-LEAST_ERROR = 0.01
+LEAST_ERROR, _PLAIN_ERROR = 0.01, 0.03
+TRAINED_BLOCKS = 12
 _LEAST_DETAIL = -8.5
 """The log of the finest detail over a block's spread. Only ramps and stripes have less, and they have no noise."""
 Weights = dict[str, Pixels]
@@ -46,14 +47,17 @@ def examine(sample: Pixels) -> Evidence | None:
     if np.median(seen.traits[:, 0]) < _LEAST_DETAIL:
         return None
     outputs, logits, shared = forward(shipped_weights(), seen)
-    odds, share = np.exp(logits - logits.max(), dtype=np.float64), np.exp(outputs[:, 0], dtype=np.float64)
+    shared_error = float(np.exp(shared)) * 0.05 + LEAST_ERROR / 2
+    # The odds were learned on few blocks. More make them surer, unless it is texture that keeps them unsure.
+    sharpness = 1 + (np.clip(len(blocks) / TRAINED_BLOCKS, 1, 4) ** 0.5 - 1) * min(_PLAIN_ERROR / shared_error, 1) ** 2
+    odds, share = np.exp(sharpness * (logits - logits.max()), dtype=np.float64), np.exp(outputs[:, 0], dtype=np.float64)
     return Evidence(
         seen.level.astype(np.float64) * scale,
         share * seen.spread.astype(np.float64) * scale,
         np.exp(outputs[:, 1], dtype=np.float64) * 0.1 + LEAST_ERROR,
         outputs[:, 2:].astype(np.float64),
         dict(zip(KINDS, (odds / odds.sum()).tolist(), strict=True)),
-        float(np.exp(shared)) * 0.05 + LEAST_ERROR / 2,
+        shared_error,
     )
 
 
