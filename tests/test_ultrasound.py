@@ -6,7 +6,9 @@ import pytest
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from gambid_cli import denoise
+from gambid_cli import denoise, synthesize
+from gambid_cli.core.array_image import ArrayImage
+from gambid_cli.pipeline.overlay import find_overlay
 
 FLAGS = "--method", "boxcar", "--noise", "ultrasound"
 
@@ -59,3 +61,10 @@ def test_a_real_echocardiogram_keeps_its_text_and_calipers(real_data):
     for drawn in np.s_[:160], np.s_[:, :125], np.s_[680:], np.s_[:340, 900:], np.s_[318:321, 622:637]:
         assert np.array_equal(result[drawn], picture[drawn])
     assert (result != picture)[380:480, 250:400].mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_nulls_of_coarse_speckle_are_not_taken_for_ink(seed):
+    assert (
+        find_overlay(ArrayImage(synthesize(np.ones((256, 256)), imaging="b-mode", seed=seed).clip(1, 230)), 0) is None
+    )

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
@@ -22,8 +23,9 @@ Item = TypeVar("Item", bound=Hashable)
 
 _PAIRS = 4
 _WAY_OUT = "leave it out, or"
-# Amplitude taken for intensity has half the contrast, and another level. Weather moves only the level.
-_ODD_CONTRAST, _ODD_LEVEL, _ABSURD_LEVEL = 1.6, 1.4, 100
+# Amplitude taken for intensity has half the contrast, and another level. Weather and looks each move only a part.
+_ODD_CONTRAST, _ODD_LEVEL, _ABSURD_LEVEL = 1.5, 1.4, 100
+_COMPARED_DATES, _BLOCK = 7, 8
 
 
 def as_dates(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) -> list[LayerPlan]:
@@ -128,7 +130,13 @@ def _in_one_unit(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) ->
     # Unknown values are filtered as intensity is, so they count against a guess of amplitude.
     if unit == "amplitude" and all(date.is_guess for date in like_it) and 2 * len(like_it) < len(unknown):
         unit, like_it = UNKNOWN, unknown
-    typical = np.median([_traits(date) for date in like_it], axis=0)
+    typical_level = np.median([date.level for date in like_it])
+    images = {date.key: inspector.image for date, inspector in zip(dates, inspectors, strict=True)}
+
+    @cache
+    def typical_contrasts() -> np.ndarray:
+        spread = like_it[:: math.ceil(len(like_it) / _COMPARED_DATES)]
+        return np.median([_contrasts(images[date.key], date) for date in spread], axis=0)
 
     def in_unit(inspector: Inspector, date: LayerPlan) -> LayerPlan:
         own = date.stored_unit
@@ -138,8 +146,11 @@ def _in_one_unit(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) ->
         # The values of a small image can mislead, so its level and its contrast have the last word.
         if is_unsure and (own in (unit, UNKNOWN) or "db" not in (own, unit)):
             alike = date if own == unit else inspector.inspect_as(date.layer, unit, "like the other dates")
-            level, contrast = np.exp(abs(_traits(alike) - typical))
-            is_odd = contrast > _ODD_CONTRAST and (level > _ODD_LEVEL or own not in (unit, UNKNOWN))
+            level = max(alike.level / typical_level, typical_level / alike.level)
+            is_odd = level > _ODD_LEVEL or own not in (unit, UNKNOWN)
+            if is_odd:
+                ratios = _contrasts(inspector.image, alike) / typical_contrasts()
+                is_odd = ratios.min() > _ODD_CONTRAST or ratios.max() < 1 / _ODD_CONTRAST
             if not is_odd and level < _ABSURD_LEVEL:
                 return replace(alike, canvas=date.canvas)
         theirs = "one unit" if unit == UNKNOWN else unit
@@ -153,7 +164,12 @@ def _in_one_unit(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) ->
     return list(map(in_unit, inspectors, dates))
 
 
-def _traits(date: LayerPlan) -> np.ndarray:
-    """The logarithms of its level, and of its noise's deviation over that level."""
-    variance = date.noise.variance.at(date.level) if date.noise else 0
-    return np.log([date.level, max(variance / date.level**2, 1e-12) ** 0.5])
+def _contrasts(image: Image, date: LayerPlan) -> np.ndarray:
+    """How much the logarithm varies from pixel to pixel, which is mostly noise, and from block to block."""
+    patches = np.stack([date.read(image, window) for window in sample_windows(date.shape)])
+    logs = np.log(np.where(patches > 0, patches, np.nan))
+    block = min(_BLOCK, *logs.shape[1:])
+    rows, columns = (side // block for side in logs.shape[1:])
+    blocks = logs[:, : rows * block, : columns * block].reshape(-1, block, columns, block).mean((1, 3))
+    parts = (each[np.isfinite(each)] for each in (np.diff(logs), blocks))
+    return np.array([each.std() + 1e-6 if each.size else 1.0 for each in parts])

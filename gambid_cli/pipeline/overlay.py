@@ -94,6 +94,7 @@ def _marks(grey: Pixels, tissue: np.ndarray) -> np.ndarray:
         return np.zeros_like(tissue)
     is_even = np.count_nonzero(same, axis=0) >= 2
     ink = (jump > max(_LEAST_JUMP, 4 * np.quantile(jumps, 0.75))) & (is_even | (grey >= _INK))
+    ink &= grey - ndimage.uniform_filter(grey, 4 * _WIDEST_STROKE + 1) > _LEAST_JUMP  # The rim of a null jumps too.
     for axis in (0, 1):  # The sides of a box, even in a picture that has been scaled down.
         is_ridge = grey - ndimage.grey_opening(grey, (1, 5) if axis == 0 else (5, 1)) > _LINE_JUMP
         ink |= ndimage.maximum_filter1d(ndimage.minimum_filter1d(is_ridge, _LINE, axis), _LINE, axis)

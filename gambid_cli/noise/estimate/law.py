@@ -23,7 +23,7 @@ KINDS_OF = {
 _BLOCKS_FOR_KIND, _BLOCKS_FOR_TERM = 2, 40
 """The blocks' errors have much in common, so they weigh as no more than this many in each choice."""
 _SPECKLES = ("gamma", "mixed", "gamma-gaussian")
-_COST_OF_A_TERM = 2.0
+_COST_OF_A_TERM = 1.0
 """In log likelihood: what a second term beside speckle must gain."""
 _LEAST_ODDS = 1e-3
 _STEPS = np.geomspace(0.02, 50, 48)
@@ -59,7 +59,11 @@ def fitted_noise(found: Evidence | None, options: NoiseOptions) -> Noise:
 
     def cost_of_terms(fit: _Fit) -> float:
         weight = min(blocks, _BLOCKS_FOR_TERM * min(_SURE_ERROR / 2 / found.shared_error, 1) ** 2)
-        return weight * fit.misfit - math.log(odds[fit.law]) + _COST_OF_A_TERM * (fit.law != "gamma")
+        return (
+            weight * fit.misfit
+            - math.log(odds[fit.law] + _NEGLIGIBLE * speckle_odds)
+            + _COST_OF_A_TERM * (fit.law != "gamma")
+        )
 
     # The law is chosen without the flags' values, so that no second term can make up for a flag that is off.
     likely = [law for law in laws if odds_of_kind[law] > 5 * _LEAST_ODDS * max(odds.values())]
@@ -94,7 +98,7 @@ def _shapes(law: str, found: Evidence, options: NoiseOptions) -> np.ndarray:
         # Subtracting thermal noise lowers the level, and leaves the speckle of the sum.
         return np.column_stack([ones, 2 * knees * (law == "mixed"), knees**2])
     if (law == "poisson-gaussian" and options.sigma != 0) or (law == "ultrasound" and options.law == "auto"):
-        return np.column_stack([zeros, ones, _STEPS**1.5 * 5 * found.deviation[darkest] - dark])
+        return np.column_stack([zeros, ones, _STEPS * 4 * found.deviation[darkest] - dark])
     if law in ("poisson", "poisson-gaussian", "ultrasound"):
         return np.array([[0.0, 1.0, 0.0]])
     return np.array([[0.0, 0.0, 1.0] if law in ("gaussian", "rician") else [1.0, 0.0, 0.0]])
