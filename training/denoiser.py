@@ -13,7 +13,7 @@ from training.denoiser_examples import Examples
 from training.denoiser_loss import amplitude_loss
 from training.denoiser_network import Network
 
-STEPS = 40_000
+STEPS = 50_000
 MUON_RATE, ADAM_RATE = 0.0024, 0.0012
 HEADROOM = 1.25
 
@@ -29,14 +29,15 @@ def fit(bank: Bank, steps: int, checkpoint: Path, first: dict[str, Tensor]) -> d
 
     def losses(network: nn.Module, step: int) -> Tensor:
         # Larger crops at the end teach what the borders of small ones hide.
-        inputs = batch(step, 16, 64) if step < 0.85 * steps else batch(step, 8, 96)
+        inputs = batch(step, 32, 64) if step < 0.75 * steps else batch(step, 14, 96)
         clean = inputs.pop("clean")
         return amplitude_loss(network(**inputs), clean, inputs["own"], inputs["law"])
 
     def is_hidden(name: str, weights: Tensor) -> bool:
         return weights.ndim == 4 and not name.startswith(("body.head", "body.tail"))
 
-    trained = loop.train(network, loop.Recipe(losses, is_hidden, MUON_RATE, ADAM_RATE), steps, checkpoint)
+    recipe = loop.Recipe(losses, is_hidden, MUON_RATE, ADAM_RATE, allows_bfloat16=True)
+    trained = loop.train(network, recipe, steps, checkpoint)
     return exported(trained, batch(0, min(8 * steps, 200), 64))
 
 

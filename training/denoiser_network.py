@@ -81,7 +81,7 @@ class Network(nn.Module):
         parts = [contrast * 0.5, power, curvature * 2 - 0.7, correlation * 2 - 0.7, uncertainty.sqrt() * 3]
         parts += [_contrast(guide, level) * 0.5, borrowed * 0.5, torch.log1p(worth) * 0.7, step * 0.3 * is_there]
         blocks = torch.cat(parts, 1).contiguous(memory_format=torch.channels_last)
-        gate, share, detail, loan = self.body(blocks).contiguous().chunk(4, 1)
+        gate, share, detail, loan = self.body(blocks).float().contiguous().chunk(4, 1)
         # A full share removes all of a pixel's own noise, and a shut gate passes a bright scatterer exactly.
         change = torch.sigmoid(gate * 2 + 3) * (detail - torch.sigmoid(share * 2 + 1) * contrast + loan * borrowed)
         return own + functional.pixel_shuffle(change, 2)

@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ class Recipe(NamedTuple):
     """Whether Muon trains these weights. Adam trains the rest."""
     muon_rate: float
     adam_rate: float
+    allows_bfloat16: bool = False
+    """Whether products may be taken in 16 bits where the processor has them, which nearly halves a step."""
 
 
 def train(network: nn.Module, recipe: Recipe, steps: int, checkpoint: Path) -> nn.Module:
@@ -43,15 +46,19 @@ def train(network: nn.Module, recipe: Recipe, steps: int, checkpoint: Path) -> n
     for name in parts.keys() & saved.keys():
         parts[name].load_state_dict(saved[name])
     start, history = time.process_time() - saved["seconds"], []
+    is_short = recipe.allows_bfloat16 and torch.cpu._is_avx512_bf16_supported()
+    precision = partial(torch.autocast, "cpu", torch.bfloat16, is_short)
     for step in range(saved["step"] + 1, steps + 1):
-        losses = recipe.losses(network, step)
+        with precision():
+            losses = recipe.losses(network, step)
         network.zero_grad()
         losses.sum().backward()
         if nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True).isfinite():
             pace = min(step / WARM_UP, 1, (1 - (step - 1) / steps) / COOL_DOWN)
             for optimiser, rate in ((muon, recipe.muon_rate), (adam, recipe.adam_rate)):
                 optimiser.param_groups[0]["lr"] = rate * pace
-                optimiser.step()
+                with precision():
+                    optimiser.step()
             for mean, latest in zip(average.parameters(), network.parameters(), strict=True):
                 mean.lerp_(latest.detach(), 1 / min(step, AVERAGED_STEPS))
             history.append(losses.detach().numpy())
