@@ -25,6 +25,7 @@ from gambid_cli.core.simd import (
 )
 from gambid_cli.core.window import Window
 from gambid_cli.methods.network.layers import INPUTS, LARGEST_INPUT
+from gambid_cli.methods.network.pairs import LARGEST, PART_SCALE, paired, part_of
 from gambid_cli.methods.network.schedule import CELL
 from gambid_cli.methods.planes import rows_of, vectors_of
 from gambid_cli.noise.stabilise import Curve, stabilised, unstabilised
@@ -83,7 +84,7 @@ def fill_blocks(
 ) -> None:
     """Rows of the first map, from the pixel (top, left) of the stabilised planes on. `Network.forward` is its twin."""
     has_others, block = len(planes) > OTHERS, aligned_zeros(INPUTS * LANES).reshape(INPUTS, LANES)
-    used = 22 if has_others else LANES
+    pairs = aligned_zeros(LANES * LANES).reshape(LANES, LANES)
     store(block, 11, 0, splat(3 * math.sqrt(uncertainty)))
     for number, start in enumerate(table):
         row = top + 2 * number
@@ -106,12 +107,18 @@ def fill_blocks(
                         store(block, 16 + 2 * line + side, 0, where(images > 0.0, contrast * 0.5, 0.0))
                 store(block, 20, 0, log(minimum(maximum(images, 0.0), 100.0) + 1.0) * 0.7)
                 store(block, 21, 0, where(images > 0.0, load(law, STEP, cell_row, cell_col) * 0.3, 0.0))
+            for channel in range(LANES):
+                both = _as_input(load(block, channel, 0)), _as_input(load(block, LANES + channel, 0))
+                store(pairs, channel, 0, paired(*both))
             for lane in range(min(LANES, count - first)):
-                at = start + (first + lane) * INPUTS
-                store(memory, at + LANES, splat(0.0))
-                features = memory[at : at + INPUTS]
-                for channel in range(used):
-                    features[channel] = block[channel, lane]
+                features = memory[start + (first + lane) * LANES :]
+                for channel in range(LANES):
+                    features[channel] = pairs[channel, lane]
+
+
+@inlined
+def _as_input(values: Vector) -> Vector:
+    return values * (LARGEST / LARGEST_INPUT)
 
 
 @kernel
@@ -125,9 +132,10 @@ def add_changes(
     worth: Pixels,
     levels: Pixels,
     cells: Window,
+    largest: float,
     out: Pixels,
 ) -> None:
-    """Add what rows of the last map would change in each pixel."""
+    """Add what rows of the last map would change in each pixel. `largest` is the last layer's."""
     block, pair = aligned_zeros(LANES * LANES).reshape(LANES, LANES), aligned_zeros(2 * LANES)
     for number, start in enumerate(table):
         row = top + 2 * number
@@ -137,6 +145,8 @@ def add_changes(
                 features = memory[start + (first + lane) * LANES :]
                 for channel in range(LANES):
                     block[channel, lane] = features[channel]
+            for channel in range(LANES):
+                store(block, channel, 0, part_of(load(block, channel, 0), 0) * (largest / LARGEST / PART_SCALE))
             for line in range(2):
                 own, borrowed = _contrast(planes, OWN, levels, 0, row + line, col, cells), (splat(0.0), splat(0.0))
                 if len(planes) > OTHERS:

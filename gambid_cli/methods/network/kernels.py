@@ -1,6 +1,6 @@
 """The network's layers, on a few rows at a time. Feature maps are (row, column, channel).
 
-Each layer rounds its inputs to 16-bit integers, multiplies them with its weights, and writes floats. The 3x3
+Maps hold 16-bit integers, two channels to a lane, since the processor's cache limits the speed. The 3x3
 convolutions are Winograd's F(4x4, 3x3), which needs a quarter of the multiplications (Lavin and Gray 2016).
 A map keeps only its latest rows, so kernels are given a table that says where each row is.
 """
@@ -10,7 +10,14 @@ import numpy as np
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.jit import inlined, kernel
 from gambid_cli.core.simd import LANES, Vector, aligned_zeros, broadcast, load, maximum, minimum, splat, store
-from gambid_cli.methods.network.pairs import ROUNDER, add_products, paired, sums_as_floats
+from gambid_cli.methods.network.pairs import (
+    HAS_MANY_REGISTERS,
+    LARGEST,
+    add_products,
+    paired,
+    part_of,
+    sums_as_floats,
+)
 
 NEAR, FAR = 0.625, 1.5
 """Winograd's points are 0, these two with either sign, and infinity. The usual 1 and 2 would magnify rounding more."""
@@ -62,31 +69,66 @@ def _multiply(inputs: Pixels, weights: Pixels, scales: Pixels, count: int, out: 
     """Inputs (item, position, pair) and weights (position, group, pair, lane) give (item, position, channel)."""
     positions, groups, pairs, _ = weights.shape
     pitch, out_pitch = positions * pairs, positions * groups * LANES
+    zero = splat(0.0)
+    step = 2 if HAS_MANY_REGISTERS and groups % 2 == 0 else 1
     for position in range(positions):
-        for group in range(groups):
+        scale = broadcast(scales, 1, position)
+        for group in range(0, groups, step):
             for item in range(0, count, _AT_ONCE):
-                a = b = c = d = e = f = splat(0.0)
-                start = item * pitch + position * pairs
-                for pair in range(pairs):
-                    weight, at = load(weights, position, group, pair, 0), start + pair
-                    a = add_products(a, broadcast(inputs, at), weight)
-                    b = add_products(b, broadcast(inputs, at + pitch), weight)
-                    c = add_products(c, broadcast(inputs, at + 2 * pitch), weight)
-                    d = add_products(d, broadcast(inputs, at + 3 * pitch), weight)
-                    e = add_products(e, broadcast(inputs, at + 4 * pitch), weight)
-                    f = add_products(f, broadcast(inputs, at + 5 * pitch), weight)
-                scale, at = broadcast(scales, 1, position), item * out_pitch + (position * groups + group) * LANES
-                store(out, at, sums_as_floats(a) * scale)
-                store(out, at + out_pitch, sums_as_floats(b) * scale)
-                store(out, at + 2 * out_pitch, sums_as_floats(c) * scale)
-                store(out, at + 3 * out_pitch, sums_as_floats(d) * scale)
-                store(out, at + 4 * out_pitch, sums_as_floats(e) * scale)
-                store(out, at + 5 * out_pitch, sums_as_floats(f) * scale)
+                start, at = item * pitch + position * pairs, item * out_pitch + (position * groups + group) * LANES
+                first = second = (zero, zero, zero, zero, zero, zero)
+                if step == 2:
+                    for pair in range(pairs):
+                        six = _six_pairs(inputs, start + pair, pitch)
+                        first = _with_products(first, six, load(weights, position, group, pair, 0))
+                        second = _with_products(second, six, load(weights, position, group + 1, pair, 0))
+                    _store_sums(out, at + LANES, out_pitch, second, scale)
+                else:
+                    for pair in range(pairs):
+                        six = _six_pairs(inputs, start + pair, pitch)
+                        first = _with_products(first, six, load(weights, position, group, pair, 0))
+                _store_sums(out, at, out_pitch, first, scale)
+
+
+@inlined
+def _six_pairs(inputs: Pixels, at: int, step: int) -> tuple:
+    return (
+        broadcast(inputs, at),
+        broadcast(inputs, at + step),
+        broadcast(inputs, at + 2 * step),
+        broadcast(inputs, at + 3 * step),
+        broadcast(inputs, at + 4 * step),
+        broadcast(inputs, at + 5 * step),
+    )
+
+
+@inlined
+def _with_products(sums: tuple, pairs: tuple, weight: Vector) -> tuple:
+    return (
+        add_products(sums[0], pairs[0], weight),
+        add_products(sums[1], pairs[1], weight),
+        add_products(sums[2], pairs[2], weight),
+        add_products(sums[3], pairs[3], weight),
+        add_products(sums[4], pairs[4], weight),
+        add_products(sums[5], pairs[5], weight),
+    )
+
+
+@inlined
+def _store_sums(out: Pixels, at: int, step: int, sums: tuple, scale: Vector) -> None:
+    for item in range(_AT_ONCE):
+        store(out, at + item * step, sums_as_floats(sums[item]) * scale)
 
 
 @inlined
 def _rounded(first: Vector, second: Vector, scale: Vector) -> Vector:
-    return paired(first * scale + ROUNDER, second * scale + ROUNDER)
+    return paired(first * scale, second * scale)
+
+
+@inlined
+def _parts_of(six: tuple, part: int) -> tuple:
+    a, b, c, d, e, f = six
+    return part_of(a, part), part_of(b, part), part_of(c, part), part_of(d, part), part_of(e, part), part_of(f, part)
 
 
 @kernel
@@ -100,7 +142,7 @@ def convolve(
     scales: Pixels,
     bias: Pixels,
     low: float,
-    high: float,
+    skip_scale: float,
     inputs: Pixels,
     products: Pixels,
 ) -> None:
@@ -109,6 +151,7 @@ def convolve(
     `source` starts a row and a column before the others, and `target` has whole patches of rows.
     """
     pairs, channels = weights.shape[2], weights.shape[1] * LANES
+    out_pairs, partner = max(channels // 2, LANES), LANES * (channels > LANES)  # A lone group is paired with itself.
     across = -(-columns // PATCH)
     patches, half = across * (len(target) // PATCH), aligned_zeros(72 * LANES)
     for first in range(0, patches, BATCH):
@@ -117,9 +160,9 @@ def convolve(
             row, col = (first + item) // across * PATCH, (first + item) % across * PATCH
             for pair in range(0, pairs, LANES):
                 for line in range(6):
+                    six = _six(memory, source[row + line] + col * pairs + pair, pairs)
                     for part in range(2):
-                        at = source[row + line] + (col * pairs + pair) * 2 + part * LANES
-                        a, b, c, d, e, f = into_winograd(*_six(memory, at, 2 * pairs))
+                        a, b, c, d, e, f = into_winograd(*_parts_of(six, part))
                         at = (part * 6 + line) * LANES
                         store(half, at, a)
                         store(half, at + 12 * LANES, b)
@@ -140,31 +183,37 @@ def convolve(
         _multiply(inputs, weights, scales, count, products)
         for item in range(count):
             row, col = (first + item) // across * PATCH, (first + item) % across * PATCH
-            for channel in range(0, channels, LANES):
+            for pair in range(0, out_pairs, LANES):
                 for line in range(6):
-                    a, b, c, d = _out_of_winograd(
-                        *_six(products, (item * 36 + line * 6) * channels + channel, channels)
-                    )
-                    store(half, line * LANES, a)
-                    store(half, (6 + line) * LANES, b)
-                    store(half, (12 + line) * LANES, c)
-                    store(half, (18 + line) * LANES, d)
+                    for part in range(2):
+                        at = (item * 36 + line * 6) * channels + 2 * pair + part * partner
+                        a, b, c, d = _out_of_winograd(*_six(products, at, channels))
+                        at = (part * 6 + line) * LANES
+                        store(half, at, a)
+                        store(half, at + 12 * LANES, b)
+                        store(half, at + 24 * LANES, c)
+                        store(half, at + 36 * LANES, d)
+                first_bias, second_bias = load(bias, 2 * pair), load(bias, 2 * pair + partner)
                 for line in range(PATCH):
-                    a, b, c, d = _out_of_winograd(*_six(half, line * 6 * LANES, LANES))
-                    at, added = col * channels + channel, load(bias, channel)
-                    beside, at = skip[row + line] + at, target[row + line] + at
-                    _write(memory, at, beside, a + added, low, high)
-                    _write(memory, at + channels, beside + channels, b + added, low, high)
-                    _write(memory, at + 2 * channels, beside + 2 * channels, c + added, low, high)
-                    _write(memory, at + 3 * channels, beside + 3 * channels, d + added, low, high)
+                    firsts = _out_of_winograd(*_six(half, line * 12 * LANES, LANES))
+                    seconds = _out_of_winograd(*_six(half, (line * 12 + 6) * LANES, LANES))
+                    beside, start = skip[row + line], target[row + line]
+                    for step in range(PATCH):
+                        at, a, b = (
+                            (col + step) * out_pairs + pair,
+                            firsts[step] + first_bias,
+                            seconds[step] + second_bias,
+                        )
+                        store(memory, start + at, _finished(a, b, load(memory, beside + at), skip_scale, low))
     for start in target:  # Beyond the scene's right edge, the next layer must find zeros.
-        for at in range(start + columns * channels, start + across * PATCH * channels, LANES):
+        for at in range(start + columns * out_pairs, start + across * PATCH * out_pairs, LANES):
             store(memory, at, splat(0.0))
 
 
 @inlined
-def _write(memory: Pixels, at: int, skip: int, value: Vector, low: float, high: float) -> None:
-    store(memory, at, minimum(maximum(value + load(memory, skip), low), high))
+def _finished(first: Vector, second: Vector, skip: Vector, skip_scale: float, low: float) -> Vector:
+    first, second = first + part_of(skip, 0) * skip_scale, second + part_of(skip, 1) * skip_scale
+    return paired(minimum(maximum(first, low), LARGEST), minimum(maximum(second, low), LARGEST))
 
 
 @kernel
@@ -178,27 +227,26 @@ def mix(
     scales: Pixels,
     gathers: int,
     scatters: int,
-    high: float,
+    skip_scale: float,
     inputs: Pixels,
     products: Pixels,
 ) -> None:
     """One matrix from each square of `gathers` pixels a side to a square of `scatters`, plus `skip`, clipped."""
-    pairs, channels = weights.shape[2] // gathers, weights.shape[1] * LANES // scatters  # In each row of a square.
-    scale, batch = broadcast(scales, 0, 0), 4 * BATCH
+    pairs, out_pairs = weights.shape[2] // gathers, weights.shape[1] * LANES // 2 // scatters  # In a square's row.
+    batch = 4 * BATCH
     for row in range(len(target) // scatters):
         for first in range(0, columns, batch):
             count = min(batch, columns - first)
             for item in range(count):
                 for line in range(gathers):
+                    start = source[row * gathers + line] + (first + item) * pairs
                     for pair in range(0, pairs, LANES):
-                        at = source[row * gathers + line] + ((first + item) * pairs + pair) * 2
-                        both = _rounded(load(memory, at), load(memory, at + LANES), scale)
-                        store(inputs, (item * gathers + line) * pairs + pair, both)
+                        store(inputs, (item * gathers + line) * pairs + pair, load(memory, start + pair))
             _multiply(inputs, weights, scales, count, products)
             for item in range(count):
                 for line in range(scatters):
                     beside, start = skip[row * scatters + line], target[row * scatters + line]
-                    for channel in range(0, channels, LANES):
-                        at = (first + item) * channels + channel
-                        value = load(products, (item * scatters + line) * channels + channel)
-                        _write(memory, start + at, beside + at, value, -high, high)
+                    for pair in range(0, out_pairs, LANES):
+                        at, made = (first + item) * out_pairs + pair, 2 * ((item * scatters + line) * out_pairs + pair)
+                        a, b = load(products, made), load(products, made + LANES)
+                        store(memory, start + at, _finished(a, b, load(memory, beside + at), skip_scale, -LARGEST))

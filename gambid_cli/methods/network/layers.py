@@ -9,7 +9,7 @@ import numpy as np
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.simd import LANES, aligned_array
 from gambid_cli.methods.network.kernels import FAR, NEAR, into_winograd
-from gambid_cli.methods.network.pairs import LARGEST, pairs_of
+from gambid_cli.methods.network.pairs import LARGEST, PART_SCALE, pairs_of
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 INPUTS = 2 * LANES
@@ -59,10 +59,12 @@ class Weights(NamedTuple):
     pairs: Pixels
     """(position, group of outputs, pair of inputs, output)."""
     scales: Pixels
-    """For each position: what turns inputs into integers, and what turns their sums back."""
+    """For each position: what keeps its inputs within 16 bits, and what turns their sums into the output's integers."""
     bias: Pixels
     largest: float
-    """Outputs are clipped here, above any that training met, so that the next layer's integers cannot overflow."""
+    """The value of the output's largest integer. Outputs are clipped there, above any that training met."""
+    skip_scale: float
+    """What turns a `part_of` the skipped map into the output's integers."""
 
 
 class Turn(NamedTuple):
@@ -100,7 +102,9 @@ def prepared(trained: dict[str, np.ndarray], turn: Turn) -> tuple[Weights, ...]:
             order = (np.arange(0, len(bias), 4)[:, None] + within_block).ravel()
             kernels, bias = kernels[order], bias[order]
         largest = float(trained[f"{layer.name}.largest"])
-        result.append(Weights(*_as_integers(*_matrices(layer, kernels), largest_input), bias, largest))
+        pairs, scales = _as_integers(*_matrices(layer, kernels), largest_input / largest)
+        skip_scale = float(trained[f"{layer.skip}.largest"]) / largest / PART_SCALE if layer.skip else 0.0
+        result.append(Weights(pairs, scales, bias * np.float32(LARGEST / largest), largest, skip_scale))
         largest_input = largest
     return tuple(result)
 
@@ -119,13 +123,12 @@ def _matrices(layer: Layer, kernels: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return matrices.reshape(36, -1, len(kernels)), np.outer(growth, growth).ravel()
 
 
-def _as_integers(matrices: np.ndarray, growth: np.ndarray, largest_input: float) -> tuple[Pixels, Pixels]:
+def _as_integers(matrices: np.ndarray, growth: np.ndarray, gain: float) -> tuple[Pixels, Pixels]:
     positions, inputs, outputs = matrices.shape
-    into = LARGEST / (growth * largest_input)
     # No input can then take a sum past 32 bits.
     scale = np.minimum(2 * LARGEST / np.abs(matrices).sum(1).max(1), LARGEST / np.abs(matrices).max((1, 2)))
     whole = np.rint(matrices * scale.astype(np.float32)[:, None, None]).reshape(positions, -1, 2, LANES, outputs)
     paired = pairs_of(whole[:, :, 0], whole[:, :, 1]).reshape(positions, inputs // 2, outputs // LANES, LANES)
     pairs = aligned_array(positions, outputs // LANES, inputs // 2, LANES)
     pairs[...] = paired.swapaxes(1, 2)
-    return pairs, np.array([into, 1 / (into * scale)], np.float32)
+    return pairs, np.array([1 / (growth * PART_SCALE), gain * growth / scale], np.float32)

@@ -11,10 +11,13 @@ from numba import config
 from numba.core import cgutils
 
 from gambid_cli.core.arrays import Pixels
-from gambid_cli.core.simd import LANES, lanewise
+from gambid_cli.core.jit import inlined
+from gambid_cli.core.simd import LANES, Vector, lanewise
 
 LARGEST = 32_000
-ROUNDER = float(3 << 22)
+PART_SCALE = 1 << 16
+"""How many times its integer `part_of` gives."""
+_ROUNDER = float(3 << 22)
 """Adding this to a float32 leaves its nearest integer in the lowest bits."""
 
 _SUMS, _HALVES = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
@@ -28,6 +31,10 @@ def _x86_instruction() -> tuple[str, int] | None:
         if f"+{feature}" in features.split(","):
             return f"llvm.x86.{name}", lanes
     return None
+
+
+HAS_MANY_REGISTERS = (_x86_instruction() or ("", 0))[1] == LANES
+"""AVX-512 has 32 vectors, where AVX2 and NEON have room for 8."""
 
 
 def _picked(builder: ir.IRBuilder, first: ir.Value, second: ir.Value, lanes: range) -> ir.Value:
@@ -54,7 +61,7 @@ def _add_products(builder: ir.IRBuilder, sums: Any, a: ir.Value, b: ir.Value) ->
     return builder.bitcast(builder.add(builder.bitcast(sums, _SUMS), products), sums.type)
 
 
-def _paired(builder: ir.IRBuilder, first: Any, second: ir.Value) -> ir.Value:
+def _interleaved(builder: ir.IRBuilder, first: Any, second: ir.Value) -> ir.Value:
     low = builder.and_(builder.bitcast(first, _SUMS), ir.Constant(_SUMS, [0xFFFF] * LANES))
     high = builder.shl(builder.bitcast(second, _SUMS), ir.Constant(_SUMS, [16] * LANES))
     return builder.bitcast(builder.or_(low, high), first.type)
@@ -62,9 +69,23 @@ def _paired(builder: ir.IRBuilder, first: Any, second: ir.Value) -> ir.Value:
 
 add_products = lanewise(_add_products)
 """add_products(sums, a, b): in each lane, the sum plus the products of a's two integers with b's."""
-paired = lanewise(_paired)
-"""The pairs of two vectors, to each of which ROUNDER was added."""
+_lowest_bits_paired = lanewise(_interleaved)
+_shifted_up = lanewise(
+    lambda builder, a: builder.bitcast(builder.shl(builder.bitcast(a, _SUMS), ir.Constant(_SUMS, [16] * LANES)), a.type)
+)
 sums_as_floats = lanewise(lambda builder, sums: builder.sitofp(builder.bitcast(sums, _SUMS), sums.type))
+
+
+@inlined
+def paired(first: Vector, second: Vector) -> Vector:
+    """Two vectors of at most LARGEST, rounded."""
+    return _lowest_bits_paired(first + _ROUNDER, second + _ROUNDER)
+
+
+@inlined
+def part_of(pairs: Vector, part: int) -> Vector:
+    """The first or second integers, times PART_SCALE. The first adds less than 1 to the second, which does no harm."""
+    return sums_as_floats(pairs if part else _shifted_up(pairs))
 
 
 def pairs_of(first: np.ndarray, second: np.ndarray) -> Pixels:

@@ -64,7 +64,7 @@ class Network:
 
         def take(memory: Pixels, table: np.ndarray, row: int) -> None:
             place = top + 2 * row, left + 2 * columns[-1].start, len(columns[-1])
-            ends.add_changes(memory, table, *place, stabilised, worth, levels, cells, out)
+            ends.add_changes(memory, table, *place, stabilised, worth, levels, cells, self._weights[0][-1].largest, out)
 
         out[box.grown(CELL).slices] = 0
         for weights in self._weights:

@@ -9,6 +9,7 @@ from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.simd import LANES
 from gambid_cli.methods.network.kernels import BATCH, PATCH, convolve, mix
 from gambid_cli.methods.network.layers import INPUTS, LAYERS, Weights
+from gambid_cli.methods.network.pairs import LARGEST
 from gambid_cli.methods.network.schedule import SKIPS, read_by, schedule
 from gambid_cli.methods.planes import buffer, scratch
 
@@ -26,8 +27,10 @@ class _Map:
     """The latest rows of a feature map, in a ring. One more row holds zeros, and another takes what nobody needs."""
 
     def __init__(self, start: int, rows: range, columns: range, channels: int, kept: int) -> None:
-        self._top, self._left, self._channels = rows.start - _PAD, columns.start - _PAD, channels
-        self._pitch = (len(columns) + 2 * _PAD) * channels + LANES  # Odd, to keep rows out of each other's cache sets.
+        self._top, self._left, self._pairs = rows.start - _PAD, columns.start - _PAD, max(channels // 2, LANES)
+        self._pitch = (
+            len(columns) + 2 * _PAD
+        ) * self._pairs + LANES  # Odd, to keep rows out of each other's cache sets.
         self.start, self.stop = start, start + (kept + 2) * self._pitch
         ring = np.arange(len(rows)) % kept
         self._read, self._written = (
@@ -37,11 +40,11 @@ class _Map:
 
     def clear(self, memory: Pixels) -> None:
         rows = memory[self.start : self.stop].reshape(-1, self._pitch)
-        rows[:, : _PAD * self._channels] = rows[:, -_PAD * self._channels - LANES :] = rows[-2] = 0
+        rows[:, : _PAD * self._pairs] = rows[:, -_PAD * self._pairs - LANES :] = rows[-2] = 0
 
     def table(self, rows: range, column: int, to_write: bool = False) -> np.ndarray:
         starts = (self._written if to_write else self._read)[rows.start - self._top : rows.stop - self._top]
-        return starts + (column - self._left) * self._channels
+        return starts + (column - self._left) * self._pairs
 
     def zeros(self, rows: range) -> np.ndarray:
         return self._read[:1].repeat(len(rows))
@@ -69,14 +72,14 @@ def run_unet(
         if not number:
             fill(memory, maps[0].table(step, left), step.start)
             continue
-        layer, (pairs, scales, bias, largest) = LAYERS[number - 1], weights[number - 1]
+        layer, (pairs, scales, bias, _, skip_scale) = LAYERS[number - 1], weights[number - 1]
         made = range(step.start, step.stop + -len(step) % PATCH * (layer.kind == "3x3"))
         source = maps[number - 1].table(read_by(number, made), read_by(number, columns[number]).start)
         target = maps[number].table(made, left, to_write=True)
         skip = maps[earlier].table(made, left) if (earlier := SKIPS[number]) else maps[number].zeros(made)
         if layer.kind == "3x3":
-            low = 0.0 if layer.is_rectified else -largest
-            convolve(memory, source, skip, target, count, pairs, scales, bias, low, largest, inputs, products)
+            low = 0.0 if layer.is_rectified else -float(LARGEST)
+            convolve(memory, source, skip, target, count, pairs, scales, bias, low, skip_scale, inputs, products)
         else:
             gathers, scatters = 1 + (layer.kind == "down"), 1 + (layer.kind == "up")
             mix(
@@ -89,7 +92,7 @@ def run_unet(
                 scales,
                 gathers,
                 scatters,
-                largest,
+                skip_scale,
                 inputs,
                 products,
             )
