@@ -62,7 +62,6 @@ class Schedule(NamedTuple):
     """How many of its latest rows each map must hold."""
 
 
-@lru_cache(256)
 def schedule(rows: tuple[range, ...], rows_at_once: int) -> Schedule:
     """Make each row only when the next layer asks for it, so that the maps stay in the processor's cache."""
     steps, made, kept = [], [span.start for span in rows], [rows_at_once] * len(rows)

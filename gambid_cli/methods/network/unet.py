@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,15 +12,16 @@ from gambid_cli.core.simd import LANES
 from gambid_cli.methods.network.kernels import BATCH, PATCH, convolve, mix
 from gambid_cli.methods.network.layers import INPUTS, LAYERS, Weights
 from gambid_cli.methods.network.pairs import LARGEST
-from gambid_cli.methods.network.schedule import SKIPS, read_by, schedule
+from gambid_cli.methods.network.schedule import CELL, SCALES, SKIPS, read_by, schedule
 from gambid_cli.methods.planes import buffer, scratch
 
 _PAD = 8
 """Columns of zeros on each side of a map, and rows of them above and below."""
-_BLOCKS_AT_ONCE = 2400
+_BLOCKS_AT_ONCE = 4800
 MAP_BYTES = 14 << 20
 """About what the rings of all maps take, since a narrower tile has more rows made at once."""
 
+Spans = tuple[range, ...]
 Rows = Callable[[Pixels, np.ndarray, int], None]
 """Fills or takes rows of a map, given the memory, where each row starts in it, and the first row's number."""
 
@@ -50,51 +53,69 @@ class _Map:
         return self._read[:1].repeat(len(rows))
 
 
+class _Step(NamedTuple):
+    number: int
+    """The map that it writes."""
+    rows: range
+    source: np.ndarray
+    skip: np.ndarray
+    target: np.ndarray
+
+
+@lru_cache(16)
+def _laid_out(rows: Spans, columns: Spans, channels: tuple[int, ...]) -> tuple[list[_Map], list[_Step]]:
+    """Most tiles have one shape, and working this out for each would hold the other threads up."""
+    order, kept = schedule(rows, PATCH * math.ceil(_BLOCKS_AT_ONCE / PATCH / len(columns[0])))
+    maps: list[_Map] = []
+    for shape in zip(rows, columns, channels, kept, strict=True):
+        maps.append(_Map(maps[-1].stop if maps else 0, *shape))
+    steps = []
+    for number, step in order:
+        left = columns[number].start
+        if not number:
+            steps.append(_Step(0, step, *[maps[0].table(step, left)] * 3))
+            continue
+        made = range(step.start, step.stop + -len(step) % PATCH * (LAYERS[number - 1].kind == "3x3"))
+        source = maps[number - 1].table(read_by(number, made), read_by(number, columns[number]).start)
+        skip = maps[earlier].table(made, left) if (earlier := SKIPS[number]) else maps[number].zeros(made)
+        steps.append(_Step(number, step, source, skip, maps[number].table(made, left, to_write=True)))
+    return maps, steps
+
+
+def _near_the_corner(spans: Spans) -> Spans:
+    """Moved by whole patches of the coarsest map, which changes nothing but the numbers."""
+    shift = spans[0].start * SCALES[0] // (PATCH * CELL) * PATCH * CELL
+    return tuple(
+        range(span.start - shift // scale, span.stop - shift // scale)
+        for span, scale in zip(spans, SCALES, strict=True)
+    )
+
+
 @scratch()
-def run_unet(
-    weights: Sequence[Weights], rows: tuple[range, ...], columns: tuple[range, ...], fill: Rows, take: Rows
-) -> None:
+def run_unet(weights: Sequence[Weights], rows: Spans, columns: Spans, fill: Rows, take: Rows) -> None:
     """`rows` and `columns` are each map's spans. `fill` gives rows of the first map, and `take` gets the last's."""
-    steps, kept = schedule(rows, PATCH * math.ceil(_BLOCKS_AT_ONCE / PATCH / len(columns[0])))
     channels = [INPUTS] + [
         each.pairs.shape[1] * LANES // (4 if layer.kind == "up" else 1)
         for layer, each in zip(LAYERS, weights, strict=True)
     ]
-    maps: list[_Map] = []
-    for shape in zip(rows, columns, channels, kept, strict=True):
-        maps.append(_Map(maps[-1].stop if maps else 0, *shape))
-    memory, inputs, products = buffer(maps[-1].stop), *(buffer(BATCH * 36 * max(channels)) for _ in range(2))
+    moved = _near_the_corner(rows)
+    maps, steps = _laid_out(moved, _near_the_corner(columns), tuple(channels))
+    memory, spare = buffer(maps[-1].stop), [buffer(BATCH * 36 * max(channels)) for _ in range(2)]
     for each in maps:
         each.clear(memory)
 
-    for number, step in steps:
-        left, count = columns[number].start, len(columns[number])
+    shift = rows[0].start - moved[0].start
+    for number, step, source, skip, target in steps:
         if not number:
-            fill(memory, maps[0].table(step, left), step.start)
+            fill(memory, target, step.start + shift)
             continue
         layer, (pairs, scales, bias, _, skip_scale) = LAYERS[number - 1], weights[number - 1]
-        made = range(step.start, step.stop + -len(step) % PATCH * (layer.kind == "3x3"))
-        source = maps[number - 1].table(read_by(number, made), read_by(number, columns[number]).start)
-        target = maps[number].table(made, left, to_write=True)
-        skip = maps[earlier].table(made, left) if (earlier := SKIPS[number]) else maps[number].zeros(made)
+        place, count = (memory, source, skip, target), len(columns[number])
         if layer.kind == "3x3":
             low = 0.0 if layer.is_rectified else -float(LARGEST)
-            convolve(memory, source, skip, target, count, pairs, scales, bias, low, skip_scale, inputs, products)
+            convolve(*place, count, pairs, scales, bias, low, skip_scale, *spare)
         else:
             gathers, scatters = 1 + (layer.kind == "down"), 1 + (layer.kind == "up")
-            mix(
-                memory,
-                source,
-                skip,
-                target,
-                count // scatters,
-                pairs,
-                scales,
-                gathers,
-                scatters,
-                skip_scale,
-                inputs,
-                products,
-            )
+            mix(*place, count // scatters, pairs, scales, gathers, scatters, skip_scale, *spare)
         if layer is LAYERS[-1]:
-            take(memory, target[: len(step)], step.start)
+            take(memory, target[: len(step)], step.start + shift)
