@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from skimage import data
 
+from benchmarks.poster import search as dates
 from gambid_cli import InputError, UsageError, match
 from gambid_cli.core.window import Window
 from gambid_cli.matching import CRITERIA, criteria
@@ -42,6 +43,20 @@ def test_scatterers_60_db_up_neither_win_nor_hide_an_object():
     image[tuple(np.random.default_rng(0).integers(0, 512, (2, 60)))] *= 1e6
     image[tuple((np.array(TWELVE[::2]) + 3).T)] *= 1e6
     assert_allclose(places_of(match(image, SHIP, top=12)), sorted(TWELVE), atol=1)
+
+
+def test_among_steady_scatterers_fewer_windows_are_lost_than_by_correlation_of_logarithms():
+    image, *others = dates.town(seed=1)
+    corners = np.random.default_rng(0).integers(0, 232, (80, 2))
+    ours, rival = (dates.lost(image, np.mean(others, 0), corners, name) for name in ("glr", "stabilised-correlation"))
+    assert ours < 0.85 * rival
+
+
+@pytest.mark.parametrize("looks", [1, 100])
+def test_a_window_of_a_speckled_image_is_its_own_best_hit(looks):
+    image = (data.camera()[100:300, 150:350] + 1.0) ** 2 * speckle((200, 200), looks, 0.7)
+    for row, col in np.random.default_rng(0).integers(0, 176, (6, 2)):
+        assert places_of(match(image, image[row : row + 24, col : col + 24], top=1)) == [(row, col)]
 
 
 @pytest.mark.parametrize("template", [SHIP, GRAIN, np.float32(data.camera()[100:196:4, 200:296:4]) ** 2 + 1])
@@ -105,12 +120,15 @@ def test_the_correlation_map_agrees_with_the_formula_beside_a_scatterer(seed, he
     assert_allclose(inside, np.where(np.isnan(inside), np.nan, np.maximum(expected, 0)), atol=2e-3)
 
 
-def test_a_hit_reports_both_parts_of_its_score():
+@pytest.mark.parametrize("holes", [0, 9])
+def test_a_hit_reports_its_fit_and_its_score_agrees_with_the_formula(holes):
     image = planted(np.ones((90, 90)), SHIP, [(30, 41)], 5.0, 0.8) * speckle((90, 90))
+    image[40, 45 : 45 + holes] = np.nan
     (hit,) = match(image, SHIP, top=1, **ONE_LOOK)
     fit = criteria.gamma_glr(image[30:54, 41:65], SHIP)
     assert_allclose([hit.gain, hit.misfit, hit.contrast], [fit.gain, fit.misfit, fit.contrast], rtol=1e-4)
-    assert hit.score == pytest.approx(2 * fit.gain / (fit.misfit / (574 * np.euler_gamma)), rel=1e-4)
+    knee = Domain("glr", Variance(1.0), 1.0).law.ceiling / 2
+    assert hit.score == pytest.approx(naive.speckle_score(image[30:54, 41:65], SHIP, knee), rel=1e-4)
     assert (hit.contrast, hit.false_alarms) == (pytest.approx(0.8, abs=0.15), 0)
 
 

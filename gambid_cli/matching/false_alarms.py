@@ -14,6 +14,7 @@ from scipy import fft, special
 from gambid_cli.core.jit import kernel
 from gambid_cli.matching.domain import Domain
 from gambid_cli.matching.template import Template
+from gambid_cli.matching.texture import levelled_skew
 
 _ROOTS = np.concatenate([np.arange(0, 12, 0.04), np.geomspace(12, 1e4, 100)])
 _RIVALS = 400  # The best-correlated neighbours: the rest are as good as independent.
@@ -86,22 +87,24 @@ def _as_normal(template: Template, domain: Domain, covariance: np.ndarray, sign:
     if not domain.is_speckle:
         return normal
     # A sum of correlated speckle is skewed like one of fewer pixels, each with the weight of its neighbours.
-    shape, looks = template.scored.centred, domain.noise.looks
+    shape = template.scored.centred
     size = [fft.next_fast_len(side + lags) for side, lags in zip(shape.shape, covariance.shape, strict=True)]
     pooled = fft.irfft2(fft.rfft2(shape, size) * np.abs(fft.rfft2(covariance, size)), size)
     pooled = pooled[: shape.shape[0], : shape.shape[1]]
     skew = sign * (shape * pooled**2).sum() / (shape * pooled).sum() ** 1.5
-    skew *= special.polygamma(2, looks) / special.polygamma(1, looks) ** 1.5 if _logs(domain) else 2 / looks**0.5
-    if domain.law:  # The root of an exact likelihood ratio only keeps a shift.
-        return normal + skew / 6
+    skew *= _pixel_skew(domain)
     # The tail of a gamma law of that skew. It has an end if the skew is negative, which a sum of logarithms has not.
     if skew < 1e-6:
         return normal - skew / 6 * (normal**2 - 1)
     return 6 / skew * (np.cbrt(1 + skew * normal / 2) - 1) + skew / 6
 
 
-def _logs(domain: Domain) -> bool:
-    return domain.takes_logs and not domain.law
+def _pixel_skew(domain: Domain) -> float:
+    """Of speckle, in the values that the criterion sums."""
+    looks = domain.noise.looks
+    if domain.law:
+        return levelled_skew(domain.law)
+    return special.polygamma(2, looks) / special.polygamma(1, looks) ** 1.5 if domain.takes_logs else 2 / looks**0.5
 
 
 def _least_heights(shape: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, int]:

@@ -25,7 +25,7 @@ class Hit:
     height: int
     width: int
     score: float
-    """Gain over misfit, scaled so that pure noise averages 1; for the correlation criteria, the correlation."""
+    """Evidence over misfit, scaled so that pure noise averages 1; for the correlation criteria, the correlation."""
     contrast: float
     """alpha: the exponent of the template under speckle or photon noise, else its factor. Below 0 it is inverted."""
     gain: float

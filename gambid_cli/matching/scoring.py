@@ -2,8 +2,8 @@
 
 The poster's misfit cannot rank positions, since flat ground fits any template at zero contrast. The gain over flat
 ground cannot either, since any strong edge has a large one. Their ratio, as in an F-test, can, and does better still
-if misfit beyond the noise's own is taken as clutter. Kernels work with its signed root t,
-which is near a standard normal variable on pure noise.
+if misfit beyond the noise's own is taken as clutter. Under speckle, the gain comes from `texture`'s test. Kernels
+work with the ratio's signed root t, which is near a standard normal variable on pure noise.
 """
 
 import math
@@ -15,10 +15,11 @@ from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.jit import inlined, kernel
 from gambid_cli.core.simd import LANES, load, store
 from gambid_cli.matching.power_fit import PowerLaw, fit_power
+from gambid_cli.matching.texture import agreement
 
 # How the exact search saves its effort. Levels are values of t.
 _FIRST_SEEDS, _SEEDS = 3, 8  # How many of a cell's closed-form peaks are always solved, and at most.
-_WORTH_A_SEED = 1.2
+_WORTH_A_SEED = 2.0
 _WORTH_A_SPREAD = 2.7
 _CERTAIN = 10.0  # Such a cell is refined even beside a better one.
 _NEARLY = 0.9
@@ -118,6 +119,8 @@ class Exact(NamedTuple):
     """With a spare vector past each row."""
     shape: Pixels
     """The template's logarithm, from `as_rows`."""
+    weights: Pixels
+    """The same for its `detail_weights`, under speckle."""
     height: int
     width: int
     law: PowerLaw
@@ -131,14 +134,18 @@ def _solve(exact: Exact, row: int, col: int, patch: Pixels, work: Pixels) -> tup
         for at in range(0, exact.width, LANES):  # What spills past a line is overwritten by the next.
             store(patch, 0, line * exact.width + at, load(exact.values, row + line, col + at))
     contrast, _, misfit, gain, pixels = fit_power(patch, 0, exact.shape, 0, exact.law, work)
-    pixel_misfit = exact.scale.pixel_misfit
-    if not exact.law.looks:
+    pixel_misfit, evidence = exact.scale.pixel_misfit, gain
+    if exact.law.looks:
+        # A straight line gains C^2 times the misfit of flat ground. Here C comes from the test that allows for texture.
+        agreed = agreement(patch, exact.weights, exact.law)
+        evidence = agreed**2 * (gain + misfit) / (2 * pixel_misfit) if agreed * contrast > 0 else 0.0
+    else:
         photons = 0.0
         for at in range(exact.height * exact.width):
             photons += patch[0, at] if patch[0, at] + 0 * exact.shape[0, at] > 0 else 0.0
         step = min(max(4 * (math.log2(max(photons, 1e-9) / pixels) + 8), 0.0), len(_RATES) - 1.001)
         pixel_misfit = _PHOTON_MISFITS[int(step)] * (1 - step % 1) + _PHOTON_MISFITS[int(step) + 1] * (step % 1)
-    return _root(contrast, gain, misfit, pixels, pixel_misfit, exact.scale), contrast, gain, misfit
+    return _root(contrast, evidence, misfit, pixels, pixel_misfit, exact.scale), contrast, gain, misfit
 
 
 @inlined

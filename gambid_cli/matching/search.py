@@ -102,8 +102,8 @@ class Search:
             cell = max(template.height // 2, 2), max(template.width // 2, 2)
             peaks = scoring.cell_peaks(roots, area, cell, self.domain.law is not None)
             if self.domain.law:
-                size = template.height, template.width
-                exact = scoring.Exact(exact_values, template.log_rows, *size, self.domain.law, template.scale)
+                rows, size = (template.log_rows, template.weight_rows), (template.height, template.width)
+                exact = scoring.Exact(exact_values, *rows, *size, self.domain.law, template.scale)
                 found = scoring.solve_peaks(exact, peaks, roots)
                 if scores is not None:
                     scoring.solve_everywhere(exact, area, roots)

@@ -7,6 +7,7 @@ from gambid_cli.matching.domain import Domain, inflation
 from gambid_cli.matching.positive import positive_template
 from gambid_cli.matching.power_fit import as_rows
 from gambid_cli.matching.scoring import Scale
+from gambid_cli.matching.texture import detail_weights
 from gambid_cli.matching.windows import Pattern
 from gambid_cli.noise import gamma_moments
 
@@ -41,18 +42,19 @@ class Template:
             raise InputError(f"{name}: the template has no value above 0; give it in the image's unit")
         self.name = name
         self.height, self.width = pixels.shape
-        self.pattern = Pattern(domain.shape(pixels), size)
+        shape, looks = domain.shape(pixels), domain.law.looks if domain.law else 0.0
+        self.pattern = Pattern(detail_weights(shape) if looks else shape, size)
         self.screen = _scale(self.pattern, domain.covariance, 0.5, domain, inverted)
         """The scale of the closed form."""
         self.scored, self.scale = self.pattern, self.screen
         """The shape and scale of the fit that gives the score."""
         if domain.law:
             logs = np.log(positive_template(pixels))
-            looks = domain.law.looks
             pixel_misfit = -looks * gamma_moments.log_bias(looks) if looks else 0.5
-            self.scored = Pattern(logs, size)
+            self.scored = self.pattern if looks else Pattern(logs, size)
             self.scale = _scale(self.scored, domain.pixel_covariance, pixel_misfit, domain, inverted)
             self.log_rows = as_rows(logs - np.nanmean(logs))
+            self.weight_rows = as_rows(np.where(self.scored.valid, self.scored.centred, np.nan))
         self.is_glr = domain.is_glr
         self._freedom = max(self.pattern.pixels - self.scale.spent, 0.5) / self.scale.inflation
 

@@ -41,6 +41,16 @@ def correlation_map(image, template):
     return result
 
 
+def speckle_score(x, a, knee):
+    """F under white speckle of one look, where the misfit is no more than the noise explains."""
+    valid = ~np.isnan(x)
+    weights = (np.log(a) - ndimage.gaussian_filter(np.log(a), np.divide(a.shape, 4), truncate=8) / 2)[valid]
+    x, a = x[valid].astype(float), a[valid].astype(float)
+    agreement = np.corrcoef(x / (x + knee * stats.gmean(x)), weights)[0, 1]
+    misfit, gain, _ = best_fit("gamma", x, a, 1.0)
+    return (x.size - 2) * agreement**2 * (gain + misfit) / misfit
+
+
 def posterior_mean(law, x, atoms, parameter=None):
     misfits, _, fits = zip(*(best_fit(law, x, atom, parameter) for atom in atoms), strict=True)
     return np.average(fits, 0, special.softmax(-np.array(misfits)))
