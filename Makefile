@@ -59,8 +59,10 @@ train: $(VENV)/has-train
 fit-engine: $(VENV)/has-train
 	$(PYTHON) -m training.engine
 
-pictures: $(ENV)
+# The second needs Chromium on the PATH.
+pictures: $(ENV) $(VENV)/has-browser
 	$(PYTHON) -m benchmarks.before_after docs/before-after.png
+	$(PYTHON) -m benchmarks.page_picture docs/evaluate.png
 
 $(VENV)/has-gambid: pyproject.toml
 	$(SYSTEM_PYTHON) -m venv $(VENV)

@@ -3,7 +3,6 @@ import io
 import json
 import re
 import tracemalloc
-from html.parser import HTMLParser
 from pathlib import Path
 
 import imageio.v3 as imageio
@@ -170,12 +169,32 @@ def test_undeclared_fill_takes_no_part(rows):
     assert row["regions"]["flat"][1] >= 60
 
 
-def test_without_a_reference_only_speckle_is_ranked(gambid, rows):
+def test_without_a_reference_any_noise_is_ranked_and_put_in_words(gambid, rows):
     assert [row["rank"] for row in rows("noisy.tif", "good.tif", "--noisy", "noisy.tif")] == [2, 1]
     save("additive.tif", CLEAN + np.random.default_rng(0).normal(0, 10, CLEAN.shape))
-    words = "additive.tif", "good.tif", "--noisy", "additive.tif"
-    assert [(row["rank"], row["ratio_error"]) for row in rows(*words)] == [(None, None)] * 2
-    assert "Not ranked" in gambid("evaluate", *words).stdout
+    words = "additive.tif", "clean.png", "--noisy", "additive.tif"
+    assert [row["rank"] for row in rows(*words)] == [2, 1]
+    text = gambid("evaluate", *words).stdout
+    assert "additive.tif leaves nearly all the noise, removes little structure, and keeps the level." in text
+    assert "clean.png leaves little noise, removes little structure, and keeps the level." in text
+
+
+def test_an_image_without_noise_ranks_nothing(gambid):
+    save("blank.tif", np.ones_like(NOISY))
+    assert "Not ranked" in gambid("evaluate", "poor.tif", "good.tif", "--noisy", "blank.tif").stdout
+
+
+def test_the_noise_is_measured_in_the_unit_that_the_result_names(gambid, rows):
+    save("scene.tif", NOISY)
+    gambid("denoise", "scene.tif", "--method", "boxcar", "--unit", "amplitude", "-o", "out.tif")
+    told, inherited = (rows("out.tif", "--noisy", "scene.tif", *unit)[0] for unit in (("--unit", "amplitude"), ()))
+    assert inherited["ratio_error"] == approx(told["ratio_error"], rel=0.02)
+
+
+def test_new_columns_come_after_those_of_the_first_release(rows):
+    assert " ".join(COLUMNS[29:38]) == "unit domain peak ssim_window pixels regions reference noisy group"
+    summary = rows("good.tif", "--noisy", "noisy.tif", "--summary")[0]
+    assert list(summary)[54:58] == ["unit", "domain", "peak", "ssim_window"]
 
 
 def test_the_table_shows_when_results_were_scored_on_different_pixels(gambid):
@@ -257,43 +276,6 @@ def test_usage_errors(gambid, words, message):
     outcome = gambid("evaluate", "good.tif", *words)
     assert outcome.exit_code == 2
     assert message in outcome.stderr
-
-
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.text = [], []
-        self.feed(text)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        self.text.append(data.strip())
-
-    def all(self, name):
-        return [attributes for tag, attributes in self.tags if tag == name]
-
-
-def test_the_page_is_whole_ranked_and_keeps_names_as_text(gambid):
-    name = '<img src=x onerror=f()>&lt;<!-- body -->".tif'
-    save(name, GOOD)
-    outcome = gambid("evaluate", "poor.tif", name, "--reference", "clean.png", "--noisy", "noisy.tif", "-o", "a.html")
-    assert outcome.exit_code == 0
-    text = Path("a.html").read_text()
-    found = Page(text)
-    assert found.text.index(f"1. {name}") < found.text.index("2. poor.tif")
-    assert [image["src"][:22] for image in found.all("img")] == ["data:image/png;base64,"] * 4
-    assert [field["type"] for field in found.all("input")] == ["checkbox", "range", "range"]
-    assert text.count("url(data:") == text.count("url(") == 1
-    assert "://" not in text
-
-
-def test_a_page_says_when_it_stops_drawing(gambid, monkeypatch):
-    monkeypatch.setattr("gambid_cli.batch.evaluation.MAX_PICTURED", 1)
-    text = gambid("evaluate", "poor.tif", "good.tif", "--reference", "clean.png", "--format", "html").stdout
-    assert "Only the first 1 of 2 results have pictures" in text
-    assert len(Page(text).all("img")) == 2
 
 
 @pytest.mark.parametrize(("name", "is_grey"), [("texture", True), ("sar", False)])

@@ -118,7 +118,6 @@ def test_scores_without_a_reference_follow_their_formulas(shore):
         "ratio_variance": ratio.var(),
         "ratio_correlation": naive.lag_correlation(ratio, 1),
         "ratio_structure": naive.lag_correlation(ratio, 4),
-        "ratio_error": naive.ratio_error(result, noisy, flat),
         "epd_roa": naive.summed_steps(result) / naive.summed_steps(noisy),
     }
     peaks = []
@@ -144,12 +143,22 @@ def test_units_and_scale_do_not_change_the_scores(shore):
     for other in (
         evaluate(np.sqrt(result), noisy=np.sqrt(noisy), unit="amplitude"),
         evaluate(10 * np.log10(result), noisy=10 * np.log10(noisy), unit="db"),
-        evaluate(result, noisy=np.sqrt(noisy) * 1j),
         evaluate(result * 1e-12, noisy=noisy * 1e-12),
     ):
         assert other["regions"] == expected["regions"]
         for name in ("enl", "cnr", "bias_db", "ratio_mean", "ratio_error"):
             assert other[name] == approx(expected[name], rel=1e-4, abs=1e-5)
+
+
+def test_complex_values_score_as_their_intensity(shore):
+    noisy = speckled(shore, 1)
+    result = uniform_filter(noisy, 3)
+    expected, other = (evaluate(result, noisy=values) for values in (noisy, np.sqrt(noisy) * 1j))
+    assert other["regions"] == expected["regions"]
+    for name in ("enl", "cnr", "bias_db", "ratio_mean"):
+        assert other[name] == approx(expected[name], rel=1e-4, abs=1e-5)
+    # Its one look is known here, and estimated there.
+    assert other["ratio_error"] == approx(expected["ratio_error"], rel=0.05)
 
 
 @pytest.mark.parametrize(("looks", "correlation"), [(1, 0), (1, 0.4), (4, 0.6)])
@@ -161,7 +170,7 @@ def test_ratio_error_prefers_the_truth_to_blur_bias_and_doing_nothing(looks, cor
     assert truth["enl_noisy"] == approx(looks, rel=0.15)  # No ship lies in the flat region.
     for worse in (uniform_filter(noisy, 3), uniform_filter(noisy, 9), 0.7 * clean):
         assert evaluate(worse, noisy=noisy)["ratio_error"] > truth["ratio_error"]
-    assert evaluate(noisy, noisy=noisy)["ratio_error"] == 1
+    assert evaluate(noisy, noisy=noisy)["ratio_error"] == approx(1)
 
 
 @pytest.mark.parametrize("looks", [1, 4])
@@ -177,6 +186,17 @@ def test_chosen_regions_lie_where_they_should(shore, looks, seed):
     assert len(regions["edges"]) >= 3
     assert all(62 <= col <= 65 for _, col in regions["edges"])
     assert regions["targets"] == [[100, 30]]
+
+
+@pytest.mark.parametrize("looks", [1, 4])
+def test_chosen_edges_avoid_scatterers_and_buildings(looks):
+    clean = np.ones((192, 192), np.float32)
+    clean[:, 128:] = 5
+    clean[30:34, 30:34], clean[90:102, 30:60], clean[150, 20:100:5], clean[60:63, 130:133] = 300, 40, 100, 1000
+    noisy = speckled(clean, looks)
+    edges = evaluate(noisy, noisy=noisy)["regions"]["edges"]
+    assert len(edges) >= 3
+    assert all(125 <= col <= 130 and abs(row - 61) > 5 for row, col in edges)
 
 
 def test_chosen_regions_avoid_nodata_and_saturation(shore):

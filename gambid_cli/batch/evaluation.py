@@ -24,8 +24,7 @@ from gambid_cli.pipeline.evaluate import Baseline, Reading, Scale, Survey, score
 from gambid_cli.pipeline.inspection import Inspector
 from gambid_cli.pipeline.layer_plan import LayerPlan
 from gambid_cli.pipeline.resources import Resources, Tiling
-from gambid_cli.report.page import MAX_PICTURED, Panel
-from gambid_cli.report.pictures import View, views_of
+from gambid_cli.report.gallery import MAX_PICTURED, Gallery, Pictures
 from gambid_cli.report.scores import COLUMNS, rank_within, scene_of
 from gambid_cli.urls import redact
 
@@ -61,9 +60,9 @@ class Evaluation:
         self._inputs = Counterparts(request.noisy, "--noisy") if request.noisy else None
         self._scales: dict[tuple[str, Layer, str | None, bool, str], Scale] = {}
         self._found: dict[tuple[str, Layer], LayerPlan] = {}
-        self._surveys: dict[tuple[str, Layer, str | None, bool], tuple[str, Survey]] = {}
+        self._surveys: dict[tuple[str, Layer, str | None, bool], tuple[LayerPlan, Survey]] = {}
         self.rows: list[dict[str, Any]] = []
-        self.panels: list[list[Panel]] = []
+        self.pictures: list[Pictures] = []
 
     @property
     def paths(self) -> list[str]:
@@ -77,7 +76,7 @@ class Evaluation:
                 with ExitStack() as files:
                     self.rows += list(self._rows_of(path, files, advance))
             except InputError as error:
-                del self.panels[len(self.rows) :]
+                del self.pictures[len(self.rows) :]
                 if str(error) not in failures:
                     failures.add(str(error))
                     yield str(error)
@@ -142,21 +141,10 @@ class Evaluation:
         elif request.regions:
             baseline = replace(baseline, survey=Survey.without_noisy(image, request.regions))
 
-        views: list[tuple[View, View]] = []
-        if request.with_pictures and (reference or noisy) and len(self.panels) < MAX_PICTURED:
-            edges = baseline.survey.regions.edges if baseline.survey else None
-            centre = edges[len(edges) // 2] if edges else None
-            views = list(zip(views_of(result.shape, centre), views_of(result.shape, centre), strict=True))
-
-        def watch(tile: Window, *pixels: Pixels) -> None:
-            for pair in views:
-                for view, part in zip(pair, pixels, strict=True):
-                    view.add(tile.origin, part)
-            advance(tile.pixels)
-
-        scores = score(image, baseline, tiling, watch)
-        if views:
-            self.panels.append([Panel.of(*pair, speckle=bool(before and before.is_speckle)) for pair in views])
+        if not (request.with_pictures and (reference or noisy) and len(self.pictures) < MAX_PICTURED):
+            return score(image, baseline, tiling, lambda tile, faults: advance(tile.pixels))
+        scores, pictures = _score_with_pictures(image, baseline, tiling, advance)
+        self.pictures.append(pictures)
         return scores
 
     def _scale(self, band: FileBand, clean: Reading, tiling: Tiling) -> Scale:
@@ -172,9 +160,33 @@ class Evaluation:
         found = self._found[band.source.path, band.layer]
         if band.key not in self._surveys:
             unit = band.stated_unit or hint or found.stored_unit
-            self._surveys[band.key] = unit, Survey.of(band.reading(unit, found), self._request.regions or Regions())
-        unit, survey = self._surveys[band.key]
-        return band.reading(unit, found), survey
+            noisy = band.reading(unit, found)
+            if unit != found.stored_unit or noisy.plan.calibration or found.calibration:
+                noisy = noisy.remeasured()
+            self._surveys[band.key] = noisy.plan, Survey.of(noisy, self._request.regions or Regions())
+        plan, survey = self._surveys[band.key]
+        return band.reading(plan.unit, plan), survey
+
+
+def _score_with_pictures(
+    result: Reading, baseline: Baseline, tiling: Tiling, advance: Callable[[int], None]
+) -> tuple[dict[str, Any], Pictures]:
+    noisy, reference = baseline.noisy, baseline.reference
+    inputs = {name: image for name, image in (("noisy", noisy), ("reference", reference)) if image}
+    edges = baseline.survey.regions.edges if baseline.survey else None
+    first = next(iter(inputs.values()))
+    in_decibels = first.is_speckle if noisy else first.unit != UNKNOWN and not first.is_grey
+    gallery = Gallery(result.plan.shape, list(inputs), edges[len(edges) // 2] if edges else None, in_decibels)
+    unit = "intensity" if noisy or in_decibels else first.unit
+
+    def watch(tile: Window, faults: Pixels | None) -> None:
+        for name, image in (inputs | {"result": result}).items():
+            gallery.add(name, tile.origin, image.reader(unit)(tile))
+        if faults is not None:
+            gallery.add_faults(tile.origin, faults)
+        advance(tile.pixels)
+
+    return score(result, baseline, tiling, watch), gallery.pictures()
 
 
 @contextmanager

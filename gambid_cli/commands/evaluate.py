@@ -50,8 +50,9 @@ _IMAGE_SUFFIXES = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".img", ".bin", ".j
 def evaluate(results: tuple[str, ...], output: str | None, style: str | None, summary: bool, **flags: Any) -> None:
     """Score results against a clean image, the noisy one, or both.
 
-    With --reference: PSNR, SSIM, MS-SSIM and edge preservation. With --noisy: ENL, CNR, mean bias, the ratio
-    image's statistics and point-target contrast. A RESULT is a file, a folder, a glob, or - for a list on stdin.
+    With --reference: PSNR, SSIM, MS-SSIM and edge preservation. With --noisy: a verdict on the noise left, the
+    structure removed and the level, with ENL, CNR and the ratio image's statistics. An output named .html is a page
+    on which to compare the pictures. A RESULT is a file, a folder, a glob, or - for a list on stdin.
 
     \b
       gambid evaluate lee.tif gambid.tif --reference clean.png
@@ -121,5 +122,5 @@ def _report(evaluation: "Evaluation", style: str, summary: bool) -> str:
     from gambid_cli.report import page, scores
 
     if style == "html":
-        return page.html_page(evaluation.rows, evaluation.panels)
+        return page.html_page(evaluation.rows, evaluation.pictures, summary)
     return scores.as_text(evaluation.rows, style, summary)

@@ -1,5 +1,6 @@
 """Regions chosen on the noisy image, as a person would pick them by eye."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,14 +12,18 @@ from scipy import ndimage
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.halo import Reader
 from gambid_cli.core.window import Window
+from gambid_cli.metrics.moments import quotient
 from gambid_cli.metrics.regions import BACKGROUND_RADIUS, TARGET_RADIUS, Point, Regions
 
 _SEARCH_SIDE, _SEARCHES_PER_AXIS = 256, 4
 _FLAT_SIDES = (32, 16, 8)
 _CELLS = 8
 _EDGES, _TARGETS, _SPACING = 10, 5, 16
-_EDGE_BLUR, _EDGE_REACH = 2.0, 6
-_SCATTERER_RATIO = 12
+_EDGE_BLUR, _EDGE_REACH = 2.0, 8
+_PIXELS_PER_TRIAL = 256
+_SURROUNDINGS, _SAME_GROUND, _GROUND_SHARE = 32, math.log(2), 0.2
+_SCATTERER_SPREADS = 5
+"""In median absolute deviations of the bright side. The brightest of its own speckle stays below this."""
 _TARGET_RATIO = 20
 """Over its background. One-look speckle reaches it at two pixels in a billion."""
 
@@ -51,11 +56,11 @@ def choose_regions(read: Reader, shape: tuple[int, int], given: Regions) -> Regi
     areas = _areas(read, shape)
     flats = next(filter(None, ([flat for area in areas for flat in _flats(area, side)] for side in _FLAT_SIDES)), [])
     flattest = _flattest(flats) if flats else None
-    slopes = [peak for area in areas for peak in _edge_peaks(area)]
-    steepest = max((slope for slope, _ in slopes), default=0)  # In a scene of few edges, the rest are noise.
+    steps = [peak for area in areas for peak in _edge_peaks(area)]
+    clearest = max((step for step, _ in steps), default=0)  # In a scene of few edges, the rest are noise.
     chosen: dict[str, Any] = {
         "flat": flattest.box if flattest else (),
-        "edges": _strongest([peak for peak in slopes if peak[0] >= steepest / 2], _EDGES),
+        "edges": _strongest([peak for peak in steps if peak[0] >= clearest / 2], _EDGES),
         "contrast": _contrasting(flattest, flats) if flattest else (),
         "targets": _strongest([peak for area in areas for peak in _target_peaks(area)], _TARGETS),
     }
@@ -124,7 +129,7 @@ def _flats(area: _Area, side: int) -> Iterator[_Flat]:
 
 
 def _flattest(flats: list[_Flat]) -> _Flat:
-    """FalseAlarms alone spreads the structure twofold. Within that, the lower quartile has neither texture nor luck."""
+    """Chance alone spreads the structure twofold. Within that, the lower quartile has neither texture nor luck."""
     least = min(flat.structure for flat in flats)
     candidates = sorted((flat for flat in flats if flat.structure <= 2 * least), key=lambda flat: flat.roughness)
     return candidates[len(candidates) // 4]
@@ -137,16 +142,27 @@ def _contrasting(first: _Flat, flats: list[_Flat]) -> tuple[Window, ...]:
 
 
 def _edge_peaks(area: _Area) -> Iterator[tuple[float, Point]]:
-    """Boundaries between areas. Point targets are steeper, and would swamp the mean deviation of the edges."""
-    logs = ndimage.median_filter(np.nan_to_num(area.logs), 3)
-    slope = ndimage.gaussian_gradient_magnitude(logs, _EDGE_BLUR)
-    magnitudes = np.abs(np.nan_to_num(area.pixels))
-    # Beside a boundary, the bright side fills the upper quartile of the neighbourhood.
-    bright_side = ndimage.percentile_filter(magnitudes[::4, ::4], 75, 7).repeat(4, axis=0).repeat(4, axis=1)
-    is_scatterer = magnitudes > _SCATTERER_RATIO * bright_side[: slope.shape[0], : slope.shape[1]]
-    peaks = _peaks(area, slope, _EDGE_REACH, 0)
-    near_scatterer = ndimage.maximum_filter(is_scatterer, 2 * _EDGE_REACH - 3)
-    return (peak for peak in peaks if not near_scatterer[tuple(np.subtract(peak[1], area.origin))])
+    """Boundaries between two even areas, each with its step over the spread on its sides.
+
+    Steepness alone would choose scatterers, whose deviation swamps that of the true edges.
+    """
+    logs = area.logs
+    blurred = ndimage.gaussian_filter(ndimage.median_filter(np.nan_to_num(logs), 3), _EDGE_BLUR)
+    gradient = np.stack([ndimage.sobel(blurred, axis) for axis in (0, 1)])
+    peaks = sorted(_peaks(area, np.hypot(*gradient), _EDGE_REACH, 0), reverse=True)[: logs.size // _PIXELS_PER_TRIAL]
+    offsets = np.indices((2 * _EDGE_REACH + 1,) * 2).reshape(2, -1) - _EDGE_REACH
+    for slope, point in peaks:
+        row, col = np.subtract(point, area.origin)
+        patch = logs[row + offsets[0], col + offsets[1]]
+        uphill = gradient[:, row, col] @ offsets / slope
+        bright, dark = patch[uphill > _EDGE_BLUR], patch[uphill < -_EDGE_BLUR]
+        level = np.median(bright)
+        if patch.max() - level >= _SCATTERER_SPREADS * np.median(np.abs(bright - level)):
+            continue
+        # Ground fills a good part of the surroundings, which a ship or a building does not.
+        around = logs[Window(row, col, 1, 1).grown(_SURROUNDINGS).clipped(Window.whole(logs.shape)).slices][::4, ::4]
+        if np.mean(around > level - _SAME_GROUND) > _GROUND_SHARE:
+            yield quotient(level - np.median(dark), math.sqrt(bright.var() + dark.var())), point
 
 
 def _target_peaks(area: _Area) -> Iterator[tuple[float, Point]]:

@@ -17,7 +17,6 @@ from gambid_cli.core.halo import Reader
 from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError
 from gambid_cli.metrics.moments import Moments, decibels, quotient
-from gambid_cli.metrics.residual import relative_gap
 
 Point = tuple[int, int]
 
@@ -57,15 +56,11 @@ def region_scores(read: Reader, regions: Regions) -> dict[str, float]:
     """Of one image. A score is NaN where its regions are missing."""
     flat = _moments(read, regions.flat) if regions.flat else None
     level, variance = (flat.mean, flat.variance) if flat else (math.nan, math.nan)
-    flat_noise = (
-        _moments(lambda box: relative_gap(read(box), level) ** 2, regions.flat).mean if regions.flat else math.nan
-    )
     edges = [_around(read, point, EDGE_RADIUS) for point in regions.edges or ()]
     targets = [_around(read, point, BACKGROUND_RADIUS) for point in regions.targets or ()]
     edge_deviation = _mean(math.sqrt(Moments.of(patch, patch).variance) for patch in edges)
     return {
         "flat_mean": level,
-        "flat_noise": flat_noise,
         "enl": quotient(level**2, variance),
         "cnr": quotient(edge_deviation, math.sqrt(variance)),
         "cnr_two_region": _two_region_cnr(read, *regions.contrast) if regions.contrast else math.nan,

@@ -11,19 +11,23 @@ import numpy as np
 
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.halo import Reader, interior, read_with_nan
-from gambid_cli.core.image import Image, Layer
+from gambid_cli.core.image import Image, Layer, Trust, UnitClaim
 from gambid_cli.core.unit_names import UNKNOWN
 from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError
-from gambid_cli.metrics import fidelity, residual
+from gambid_cli.metrics import faults, fidelity, residual
 from gambid_cli.metrics.names import MEASURES
 from gambid_cli.metrics.regions import Regions, compared, region_scores
 from gambid_cli.metrics.similarity import HALO, VARIANT
+from gambid_cli.noise.measure import measure
+from gambid_cli.noise.options import NoiseOptions
+from gambid_cli.noise.stabilise import Stabiliser
 from gambid_cli.pipeline.layer_plan import LayerPlan
 from gambid_cli.pipeline.resources import Resources, Tiling
+from gambid_cli.pipeline.sampling import read_sample, typical_level
 from gambid_cli.pipeline.threads import in_order
 
-_BYTES_PER_PIXEL = 40
+_BYTES_PER_PIXEL = 56
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,27 @@ class Reading:
         """Reads any window, with NaN beyond the image. If either unit is unknown, the values stay as they are."""
         plan = replace(self.plan, linear=self.unit if unit == UNKNOWN else unit)
         return partial(read_with_nan, partial(plan.read, self.image), shape=plan.shape)
+
+    def remeasured(self) -> "Reading":
+        """With the noise of its intensities, for a layer that was inspected in another unit or uncalibrated."""
+        windows, _ = read_sample(self.image, self.plan.layer)
+        patches = np.stack(list(map(self.reader(), windows)))
+        noise = measure(patches, [UnitClaim("intensity", "converted", Trust.CERTAIN)], NoiseOptions()).noise
+        level = typical_level(noise.to_working(patches))
+        return replace(self, plan=replace(self.plan, noise=None if noise.law == "none" else noise, working_level=level))
+
+    def even_noise(self) -> faults.EvenNoise | None:
+        if (noise := self.plan.noise) is None:
+            return None
+        variance = noise.working_variance
+        curve = Stabiliser(variance, self.plan.working_level)
+        return faults.EvenNoise(
+            noise.to_working,
+            curve.forward,
+            lambda means: noise.to_working(noise.from_working(means)),
+            curve.correlation,
+            is_positive=bool(variance.speckle) and not (variance.gain or variance.constant),
+        )
 
 
 def tiling_for(layers: Sequence[tuple[Image, Layer]], resources: Resources) -> Tiling:
@@ -102,9 +127,7 @@ class Survey:
 
         _check(given, noisy)
         regions = choose_regions(noisy.reader(), noisy.plan.shape, given)
-        scores = region_scores(noisy.reader(), regions)
-        # Only under speckle does one flat region tell what to expect of the ratio at every other brightness.
-        return cls(regions, scores if noisy.is_speckle else scores | {"flat_noise": math.nan})
+        return cls(regions, region_scores(noisy.reader(), regions))
 
     @classmethod
     def without_noisy(cls, result: Reading, given: Regions) -> "Survey":
@@ -134,20 +157,26 @@ def score(
     result: Reading,
     baseline: Baseline,
     tiling: Tiling,
-    watch: Callable[[Window, Pixels, Pixels], None] = lambda tile, before, after: None,
+    watch: Callable[[Window, Pixels | None], None] = lambda tile, fault_map: None,
 ) -> dict[str, Any]:
-    """Every name in `MEASURES`, None where it does not apply. Any thread may show `watch` a tile."""
+    """Every name in `MEASURES`, None where it does not apply. Any thread may tell `watch` of a tile."""
     reference, scale, noisy, survey = vars(baseline).values()
+    noise = noisy.even_noise() if noisy else None
 
     def tile_sums(tile: Window) -> dict[str, Any]:
         sums: dict[str, Any] = {}
+        fault_map = None
         if reference:
-            halo, after, before = HALO, *_read_pair(result, reference, scale.domain, tile, HALO)
+            after, before = _read_pair(result, reference, scale.domain, tile, HALO)
             sums |= fidelity.fidelity_sums(after, before, scale.peak)
         if noisy:
-            halo, after, before = residual.HALO, *_read_pair(result, noisy, "intensity", tile, residual.HALO)
-            sums |= residual.residual_sums(after, before)
-        watch(tile, interior(before, halo), interior(after, halo))
+            pair = _read_pair(result, noisy, "intensity", tile, residual.HALO)
+            sums |= residual.residual_sums(*pair)
+            if noise:
+                after, before = (interior(pixels, residual.HALO) for pixels in pair)
+                fault_sums, fault_map = faults.fault_sums(after, before, noise)
+                sums |= fault_sums
+        watch(tile, fault_map)
         return sums
 
     scores: dict[str, Any] = dict.fromkeys(MEASURES) | {"unit": result.unit}
@@ -167,7 +196,9 @@ def score(
     if reference:
         scores |= fidelity.fidelity_scores(totals, scale.peak) | vars(scale) | {"ssim_window": VARIANT}
     if noisy:
-        scores |= residual.residual_scores(totals, survey.scores["flat_noise"])
+        scores |= residual.residual_scores(totals)
+    if noise:
+        scores |= faults.fault_scores(totals) | {"noise": noisy.plan.noise.describe()}
     return scores
 
 

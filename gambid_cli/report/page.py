@@ -1,143 +1,141 @@
 """An evaluation as one HTML file that needs nothing else."""
 
-import base64
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from html import escape
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
+from string import Template
+from urllib.parse import quote
 
+from gambid_cli.metrics.faults import FAULTS
 from gambid_cli.metrics.names import SCORES
-from gambid_cli.report import scores
-from gambid_cli.report.pictures import Picture, Stretch, View, png_bytes, residual_picture
-from gambid_cli.report.tables import Row, cell_text, printable
+from gambid_cli.report import scores, verdict
+from gambid_cli.report.gallery import Pictures
+from gambid_cli.report.tables import Row, cell_text, html_text, is_missing
+from gambid_cli.report.viewer import viewer
 from gambid_cli.version import __version__
 
-MAX_PICTURED = 48
-"""Each takes up to 3 MB. Later results are only in the tables."""
+_CLOSE = 0.02
+"""In `ratio_error`. It is a bound on the error, and so cannot part results that are closer."""
 
 
-@dataclass(frozen=True)
-class Panel:
-    """One view of a result, as PNG files."""
-
-    rows: range
-    columns: range
-    before: bytes
-    after: bytes
-    residual: bytes
-    is_ratio: bool
-
-    @classmethod
-    def of(cls, before: View, after: View, speckle: bool) -> "Panel":
-        stretch = Stretch.of(before.pixels, speckle)  # The same for all results of a scene.
-        residual = residual_picture(before.pixels, after.pixels, speckle)
-        pictures = stretch.grey(before.pixels), stretch.grey(after.pixels), residual
-        before_png, after_png, residual_png = map(_png, pictures)
-        return cls(before.rows, before.columns, before_png, after_png, residual_png, speckle)
-
-
-def _png(picture: Picture) -> bytes:
-    return png_bytes(picture[..., 0] if picture[..., 1].all() else picture)
-
-
-def html_page(rows: Sequence[Row], panels: Sequence[Sequence[Panel]]) -> str:
-    """`panels` holds the views of the first rows."""
-    panels_of = {id(row): views for row, views in zip(rows, panels, strict=False)}
-    # Rivals share their noisy picture, so the style sheet holds it once.
-    backdrops = dict.fromkeys(panel.before for views in panels for panel in views)
-    classes = {picture: f"scene-{index}" for index, picture in enumerate(backdrops)}
-    scenes = scores.grouped(rows, scores.scene_of)
+def html_page(rows: Sequence[Row], pictures: Sequence[Pictures], summary: bool = False) -> str:
+    """`pictures` belong to the first rows."""
+    pictures_of = {id(row): each for row, each in zip(rows, pictures, strict=False)}
+    scenes, means = scores.grouped(rows, scores.scene_of), scores.summarised(rows)
 
     body = []
-    if len(scenes) > 1 and 1 < len(summary := scores.summarised(rows)) < len(rows):
-        body += ["<h2>Ranking over all scenes</h2>", _table(_best_first(summary))]
-    for scene in map(_best_first, scenes):
-        body += [f"<h2>Ranking: {_text(_scene_name(scene[0], rows))}</h2>", _table(scene)]
-        body += [f'<p class="note">{_text(note)}</p>' for note in scores.notes(scene)]
-        for row in scene:
-            body += _card(row, panels_of[id(row)], classes) if id(row) in panels_of else []
-    if len(panels) < len(rows):
-        body.append(f'<p class="note">Only the first {len(panels)} of {len(rows)} results have pictures.</p>')
-    body += ["<h2>Columns</h2><dl>", *_glossary(rows), "</dl>"]
+    compares_folders = any(line["rank"] == 2 and line["count"] > 1 for line in means)
+    if summary or (compares_folders and len(scenes) > 1):
+        body.append("<h2>Means over all scenes</h2>")
+        for band in map(_best_first, scores.grouped(means, lambda line: line["band"])):
+            body += [f"<h3>Band {html_text(band[0]['band'])}</h3>"] * _has_bands(rows)
+            body += [_ranking(band), _all_scores(band)]
+    for number, scene in enumerate(map(_best_first, scenes)):
+        body += [f"<h2>{html_text(_scene_name(scene[0], rows))}</h2>", *_headline(scene), _ranking(scene)]
+        body += [f'<p class="note">{html_text(note)}</p>' for note in scores.warnings(scene)]
+        if shown := [(row, pictures_of[id(row)]) for row in scene if id(row) in pictures_of]:
+            body.append(viewer(f"scene{number}", shown))
+        body.append(_all_scores(scene, _method(scene)))
+    if 0 < len(pictures) < len(rows):
+        body.append(f'<p class="note">Only the first {len(pictures)} of {len(rows)} results have pictures.</p>')
 
-    styles = "\n".join(f".{name} {{ background-image: url({_uri(picture)}); }}" for picture, name in classes.items())
-    template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    filled = template.replace("/* scenes */", styles).replace("<!-- version -->", __version__)
-    return filled.replace("<!-- body -->", "\n".join(body))
-
-
-def _text(text: str) -> str:
-    return escape(printable(text))
-
-
-def _uri(png: bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    page, style, script = (
+        resources.files(__package__).joinpath(f"page.{kind}").read_text(encoding="utf-8")
+        for kind in ("html", "css", "js")
+    )
+    return Template(page).substitute(style=style, script=script, version=__version__, body="\n".join(body))
 
 
 def _best_first(rows: Sequence[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: (row["rank"] is None, row["rank"] or 0))
 
 
-def _band_suffix(row: Row, rows: Sequence[Row]) -> str:
-    return f", band {row['band']}" if any(other["band"] != row["band"] for other in rows) else ""
+def _has_bands(rows: Sequence[Row]) -> bool:
+    return any(row["band"] != rows[0]["band"] for row in rows)
 
 
 def _scene_name(row: Row, rows: Sequence[Row]) -> str:
-    return (row["noisy"] or row["reference"] or "results") + _band_suffix(row, rows)
+    return (row["noisy"] or row["reference"] or "Results") + (f", band {row['band']}" if _has_bands(rows) else "")
 
 
-def _table(rows: Sequence[Row]) -> str:
-    columns = scores.brief_columns(rows)
-    head = "".join(f'<th scope="col">{name.replace("_", "_<wbr>")}</th>' for name in columns)
-    lines = (
-        "".join(f"<td>{escape(cell_text(row[name], scores.DECIMALS.get(name)))}</td>" for name in columns)
-        for row in rows
+def _name(row: Row) -> str:
+    return html_text(scores.name_of(row))
+
+
+def _headline(scene: Sequence[Row]) -> Iterator[str]:
+    best, *others = scene
+    subject, parts = f"<b>{_name(best)}</b>", []
+    if others and best["rank"]:
+        by_psnr = scores.ranking_score(scene) == "psnr"
+        claim = "is nearest to the clean image" if by_psnr else "has the least error left"
+        is_close = not by_psnr and others[0]["ratio_error"] - best["ratio_error"] < _CLOSE
+        doubt = f", but <b>{_name(others[0])}</b> is too close to call" if is_close else ""
+        parts.append(f"{subject} {claim}{doubt}.")
+        subject = "The first" if is_close else "It"
+    if verdict.findings(best):
+        parts.append(f"{subject} {verdict.sentence(best)}")
+    elif not best["noisy"]:
+        parts.append("For a verdict on noise, structure and level, give <code>--noisy</code> too.")
+    if parts:
+        yield f'<p class="verdict">{" ".join(parts)}</p>'
+
+
+def _table(head: Iterable[str], lines: Iterable[Iterable[str]], kind: str) -> str:
+    titles = "".join(f'<th scope="col">{title}</th>' for title in head)
+    body = "\n".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in line)}</tr>" for line in lines)
+    return (
+        f'<div class="scroll"><table class="{kind}"><thead><tr>{titles}</tr></thead><tbody>{body}</tbody></table></div>'
     )
-    cells = "\n".join(f"<tr>{line}</tr>" for line in lines)
-    return f'<div class="scroll"><table><thead><tr>{head}</tr></thead><tbody>\n{cells}\n</tbody></table></div>'
 
 
-def _card(row: Row, panels: Sequence[Panel], classes: dict[bytes, str]) -> Iterator[str]:
-    before = "noisy" if row["noisy"] else "reference"
-    title = (f"{row['rank']}. " if row["rank"] else "") + row["result"]
-    method = f" <small>{_text(row['method'])}</small>" if row["method"] else ""
-    yield f'<section class="result"><h3>{_text(title)}{method}</h3>'
-    for index, panel in enumerate(panels):
-        extent = _extent(panel, index)
-        residual = "/ result, 0.5 to 1.5 in amplitude" if panel.is_ratio else "- result; mid-grey is 0"
-        size = f'width="{len(panel.columns)}" height="{len(panel.rows)}"'
-        yield f"""<div class="view">
-<figure><div class="compare"><img src="{_uri(panel.after)}" {size} alt="The result">
-<div class="before {classes[panel.before]}"></div>{_marks(row, panel)}
-<input type="range" min="0" max="100" step="0.5" value="50" autocomplete="off" aria-label="Share that shows {before}">
-</div><figcaption>Left: {before}. Right: result. Drag to compare.{extent}</figcaption></figure>
-<figure><img src="{_uri(panel.residual)}" {size} alt="{before} {residual}">
-<figcaption>{"Ratio" if panel.is_ratio else "Difference"} image: {before} {residual}.</figcaption></figure></div>"""
-    yield "</section>"
+def _value(row: Row, name: str) -> str:
+    text = f"{row[name]:.1%}" if name.endswith("_area") and not is_missing(row[name]) else None
+    text = text or cell_text(row[name], scores.DECIMALS.get(name))
+    spread = row.get(f"{name}_std")
+    return text if spread is None else f"{text} <small>&plusmn;{_value({name: spread}, name)}</small>"
 
 
-def _extent(panel: Panel, index: int) -> str:
-    if index:
-        return f" Detail from row {panel.rows.start}, column {panel.columns.start}."
-    return f" One pixel in {panel.rows.step} along each axis." if panel.rows.step > 1 else ""
+def _ranking(rows: Sequence[Row]) -> str:
+    names = [name for name in ("psnr", "ssim", "ratio_error") if scores.has(rows, name)]
+    topics = verdict.TOPICS if any(map(verdict.findings, rows)) else ()
+
+    def cells(row: Row) -> Iterator[str]:
+        remark = f"{row['count']} results" if "count" in row else row["method"] or ""
+        yield f"{str(row['rank']) + '. ' if row['rank'] and len(rows) > 1 else ''}{_name(row)}" + _small(remark)
+        found = [
+            f'<span class="{each.grade}">{each.word}</span>{_small(each.detail)}' for each in verdict.findings(row)
+        ]
+        yield from found or ["-"] * len(topics)
+        yield from (_value(row, name) for name in names)
+
+    titles = (SCORES[name].title + _small(f"ideal: {SCORES[name].ideal}") for name in names)
+    return _table(["Result", *topics, *titles], map(cells, rows), "ranking")
 
 
-def _marks(row: Row, panel: Panel) -> str:
-    if not (regions := row["regions"]):
-        return ""
-    rows, columns = panel.rows, panel.columns
-    width, height = len(columns) * columns.step, len(rows) * rows.step
-    boxes = [("contrast", box) for box in regions["contrast"]] + [("flat", box) for box in [regions["flat"]] if box]
-    shapes = [f'<rect class="{kind}" y="{y}" x="{x}" height="{h}" width="{w}"/>' for kind, (y, x, h, w) in boxes]
-    shapes += [
-        f'<circle class="{kind}" cy="{y + 0.5}" cx="{x + 0.5}" r="{max(width, height) / 80:g}"/>'
-        for kind in ("edges", "targets")
-        for y, x in regions[kind]
-    ]
-    return f'<svg viewBox="{columns.start} {rows.start} {width} {height}" aria-hidden="true">{"".join(shapes)}</svg>'
+def _small(text: str) -> str:
+    return f" <small>{html_text(text)}</small>" if text else ""
 
 
-def _glossary(rows: Sequence[Row]) -> Iterator[str]:
-    for name in scores.brief_columns(rows):
-        if name in SCORES:
-            yield f"<dt>{name}</dt><dd>{escape(SCORES[name].meaning)}.</dd>"
+def _all_scores(rows: Sequence[Row], footer: str = "") -> str:
+    has_noisy = scores.has(rows, "enl_noisy")
+
+    def cells(name: str) -> Iterator[str]:
+        yield SCORES[name].title + _small(SCORES[name].meaning)
+        yield SCORES[name].ideal
+        if has_noisy:
+            yield _value(rows[0], f"{name}_noisy") if f"{name}_noisy" in SCORES else ""
+        yield from (_value(row, name) for row in rows)
+
+    names = sorted(SCORES, key=lambda name: not name.startswith(("ratio_error", *FAULTS)))
+    lines = [list(cells(name)) for name in names if scores.has(rows, name) and not name.endswith("_noisy")]
+    if "pixels" in scores.brief_columns(rows):
+        lines.append(["Pixels scored", "the same", *[""] * has_noisy, *(str(row["pixels"]) for row in rows)])
+    table = _table(["Score", "Ideal", *["Noisy image"] * has_noisy, *map(_name, rows)], lines, "scores")
+    return f"<details><summary>All scores</summary>{table}{footer}</details>"
+
+
+def _method(scene: Sequence[Row]) -> str:
+    lines = [html_text(note) for note in scores.settings(scene)]
+    if scene[0]["regions"]:
+        link = f"data:text/yaml,{quote(scores.regions_text(scene[0]))}%0A"
+        lines.append(f'<a download="regions.yaml" href="{link}">Save the regions</a> to edit them for --regions.')
+    return "".join(f'<p class="note">{line}</p>' for line in lines)

@@ -1,5 +1,6 @@
 """Linear values as 8-bit pictures."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ Picture = NDArray[np.uint8]
 
 SIDE = 640
 """The longest side of a view of a scene."""
+_GROUND, _DARKEST_GREY, _LEAST_SPAN_DB = 4, 0.12, 8
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,36 @@ class Stretch:
         scaled = (shown - self.low) / span if span > 0 else (1 + np.sign(shown - self.low)) / 2
         levels = np.rint(255 * np.nan_to_num(scaled).clip(0, 1))
         return np.stack([levels, 255 * ~np.isnan(pixels)], axis=-1).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class DecibelStretch:
+    """The intensities shown as black and as white, in dB."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, intensity: Pixels) -> "DecibelStretch":
+        """Black lies below the darkest ground, so that water stays grey and shows its noise.
+
+        Ground is the mean of a few pixels, since speckle's own dark tail would take up most of the greys.
+        """
+        rows, columns = (length // _GROUND for length in intensity.shape)
+        cells = intensity[: rows * _GROUND, : columns * _GROUND].reshape(rows, _GROUND, columns, _GROUND)
+        ground = cells.mean((1, 3))
+        ground = ground[ground > 0] if (ground > 0).any() else intensity[intensity > 0]
+        low, high = np.percentile(_decibels(ground), (0.2, 99.5)) if ground.size else (0, 0)
+        top = math.ceil(high) + 1
+        span = 4 * math.ceil(max(top - low, _LEAST_SPAN_DB) / (1 - _DARKEST_GREY) / 4)  # Quarters are whole dB.
+        return cls(float(top - span), float(top))
+
+    def grey(self, intensity: Pixels) -> Picture:
+        return Stretch(self.low, self.high).grey(_decibels(intensity))
+
+
+def _decibels(intensity: Pixels) -> Pixels:
+    return 10 * np.log10(np.clip(intensity, 1e-37, 1e38))
 
 
 def _shown(pixels: Pixels, speckle: bool) -> Pixels:
@@ -82,9 +114,9 @@ def _overlap(grid: range, start: int, length: int) -> tuple[slice, slice]:
     return slice(first, last), slice(inside.start - start, inside.stop - start, grid.step) if inside else slice(0)
 
 
-def views_of(shape: tuple[int, int], centre: tuple[int, int] | None = None) -> list[View]:
-    """The whole scene and, if that had to skip pixels, a detail at full resolution around `centre`."""
-    step = -(-max(shape) // SIDE)
+def views_of(shape: tuple[int, int], centre: tuple[int, int] | None = None, whole_side: int = SIDE) -> list[View]:
+    """The whole scene and, if it is larger than `whole_side`, a detail at full resolution around `centre`."""
+    step = 1 if max(shape) <= whole_side else -(-max(shape) // SIDE)
     views = [View(range(0, shape[0], step), range(0, shape[1], step))]
     if step > 1:
         middles = centre or (shape[0] // 2, shape[1] // 2)

@@ -1,6 +1,7 @@
 """Rows of results as an aligned table, JSON, CSV or Markdown."""
 
 import csv
+import html
 import io
 import json
 import math
@@ -38,7 +39,7 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 def cell_text(value: Any, decimals: int | None = None) -> str:
     """One value for people to read."""
-    if _is_missing(value):
+    if is_missing(value):
         return "-"
     if isinstance(value, float):
         if decimals is not None:
@@ -56,11 +57,15 @@ def markdown_text(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", text)
 
 
+def html_text(text: str) -> str:
+    return html.escape(printable(text))
+
+
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
@@ -74,7 +79,7 @@ def _finite(value: Any) -> Any:
 
 
 def _csv_cell(value: Any) -> Any:
-    if _is_missing(value):
+    if is_missing(value):
         return ""
     if isinstance(value, int | float):
         return value

@@ -52,16 +52,6 @@ def box(image, row, col, height, width):
     return image[row : row + height, col : col + width]
 
 
-def ratio_error(result, noisy, flat):
-    def removed(before, after):
-        return np.mean(((before - after) / (before + after)) ** 2)
-
-    expected = removed(box(noisy, *flat), box(noisy, *flat).mean())
-    corners = [(row, col) for row in range(0, noisy.shape[0] - 7, 8) for col in range(0, noisy.shape[1] - 7, 8)]
-    shares = np.array([removed(box(noisy, *at, 8, 8), box(result, *at, 8, 8)) / expected for at in corners])
-    return np.sqrt(np.mean((shares - 1) ** 2)) + abs(result.mean() / noisy.mean() - 1)
-
-
 def thesis_cnr(image, flat, edges):
     return np.mean([box(image, row - 2, col - 2, 5, 5).std() for row, col in edges]) / box(image, *flat).std()
 
