@@ -7,12 +7,13 @@ from pytest import approx
 from scipy import ndimage
 
 from gambid_cli import denoise, evaluate
-from gambid_cli.metrics.faults import MARKED, EvenNoise, fault_scores, fault_sums
+from gambid_cli.metrics.block_noise import BlockNoise
+from gambid_cli.metrics.faults import MARKED, fault_scores, fault_sums
 from gambid_cli.report.verdict import findings
 from gambid_cli.simulate.scenes import scene
 from gambid_cli.simulate.simulation import speckle
 
-WHITE = EvenNoise(lambda pixels: pixels, lambda pixels: pixels, lambda pixels: pixels, (0, 0))
+WHITE = BlockNoise(lambda pixels: pixels, lambda pixels: pixels, lambda pixels: pixels, (0, 0))
 NOISE = np.random.default_rng(0).normal(size=(128, 160)).astype(np.float32)
 STRIPES = np.tile(np.float32(2**0.5 * np.cos(np.pi * (np.arange(160) + 0.5) / 4)), (128, 1))
 
@@ -91,6 +92,17 @@ def test_water_that_is_noisier_than_the_land_must_be_filtered_too(cause):
     cured, left = (evaluate(result, noisy=noisy) for result in (clean, np.where(water, noisy, clean)))
     assert cured["ratio_error"] < 0.8 * left["ratio_error"]
     assert left["noise_left_area"] == approx(0.25, abs=0.05)
+
+
+def test_a_law_that_misses_the_noise_of_dark_ground_is_corrected_by_the_image():
+    clean = np.where(np.arange(160) < 48, -20, 0) + STRIPES
+    noisy = np.float32(clean + NOISE * np.where(clean < -10, 2, 1))
+    fitted = WHITE.fitted_to([np.tile(noisy, (4, 1))])
+    assert np.interp([-20, 0], fitted.levels, fitted.factors) == approx([4, 1], rel=0.2)
+    cured, left = (
+        fault_scores(fault_sums(each, noisy, fitted)[0]) for each in (clean, np.where(clean < -10, noisy, clean))
+    )
+    assert (cured["structure_removed_area"], left["noise_left_area"]) == (0, 0.3)
 
 
 def test_real_floodwater_that_is_left_unfiltered_ranks_lower(real_data):

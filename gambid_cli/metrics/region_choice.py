@@ -75,9 +75,13 @@ def _spans(length: int, other: int) -> list[tuple[int, int]]:
     return [((2 * index + 1) * length // (2 * count) - _SEARCH_SIDE // 2, _SEARCH_SIDE) for index in range(count)]
 
 
-def _areas(read: Reader, shape: tuple[int, int]) -> list[_Area]:
+def search_windows(shape: tuple[int, int]) -> list[Window]:
     """The whole of a small scene, or parts spread evenly over a large one."""
-    boxes = [Window(row, col, height, width) for row, height in _spans(*shape) for col, width in _spans(*shape[::-1])]
+    return [Window(row, col, height, width) for row, height in _spans(*shape) for col, width in _spans(*shape[::-1])]
+
+
+def _areas(read: Reader, shape: tuple[int, int]) -> list[_Area]:
+    boxes = search_windows(shape)
     parts = [_without_constant_areas(read(box)) for box in boxes]
     magnitudes = np.concatenate([np.abs(part[np.abs(part) > 0]) for part in parts])
     level = np.median(magnitudes) if magnitudes.size else 1

@@ -16,6 +16,7 @@ from gambid_cli.core.unit_names import UNKNOWN
 from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError
 from gambid_cli.metrics import faults, fidelity, residual
+from gambid_cli.metrics.block_noise import BlockNoise
 from gambid_cli.metrics.names import MEASURES
 from gambid_cli.metrics.regions import Regions, compared, region_scores
 from gambid_cli.metrics.similarity import HALO, VARIANT
@@ -64,12 +65,12 @@ class Reading:
         level = typical_level(noise.to_working(patches))
         return replace(self, plan=replace(self.plan, noise=None if noise.law == "none" else noise, working_level=level))
 
-    def even_noise(self) -> faults.EvenNoise | None:
+    def block_noise(self) -> BlockNoise | None:
         if (noise := self.plan.noise) is None:
             return None
         variance = noise.working_variance
         curve = Stabiliser(variance, self.plan.working_level)
-        return faults.EvenNoise(
+        return BlockNoise(
             noise.to_working,
             curve.forward,
             lambda means: noise.to_working(noise.from_working(means)),
@@ -120,14 +121,17 @@ class Survey:
 
     regions: Regions
     scores: dict[str, float]
+    noise: BlockNoise | None = None
 
     @classmethod
     def of(cls, noisy: Reading, given: Regions) -> "Survey":
-        from gambid_cli.metrics.region_choice import choose_regions  # It loads SciPy.
+        from gambid_cli.metrics.region_choice import choose_regions, search_windows  # It loads SciPy.
 
         _check(given, noisy)
         regions = choose_regions(noisy.reader(), noisy.plan.shape, given)
-        return cls(regions, region_scores(noisy.reader(), regions))
+        if noise := noisy.block_noise():
+            noise = noise.fitted_to(map(noisy.reader(), search_windows(noisy.plan.shape)))
+        return cls(regions, region_scores(noisy.reader(), regions), noise)
 
     @classmethod
     def without_noisy(cls, result: Reading, given: Regions) -> "Survey":
@@ -161,7 +165,7 @@ def score(
 ) -> dict[str, Any]:
     """Every name in `MEASURES`, None where it does not apply. Any thread may tell `watch` of a tile."""
     reference, scale, noisy, survey = vars(baseline).values()
-    noise = noisy.even_noise() if noisy else None
+    noise = survey.noise if survey else None
 
     def tile_sums(tile: Window) -> dict[str, Any]:
         sums: dict[str, Any] = {}

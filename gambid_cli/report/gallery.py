@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.core.window import Shape, Window
-from gambid_cli.metrics.faults import BLOCK, FAULTS, MARKED
+from gambid_cli.metrics.block_noise import BLOCK
+from gambid_cli.metrics.faults import FAULTS, MARKED
 from gambid_cli.report.pictures import DecibelStretch, Picture, Stretch, View, png_bytes, residual_picture, views_of
 
 MAX_PICTURED = 48

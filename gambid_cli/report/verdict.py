@@ -9,7 +9,7 @@ GRADES = ("good", "fair", "poor")
 TOPICS = ("Noise left", "Structure removed", "Level")
 
 _SOME, _MUCH, _NEARLY_ALL = 0.3, 0.45, 0.85
-"""In deviations of the noise. A clean image, scored as a result, stays below the first."""
+"""In deviations of the noise. A clean image, scored as a result, mostly stays below the first."""
 _PATCH, _WIDE = 0.02, 0.2
 """Shares of the image. Chance marks less than the first."""
 _KEPT_DB, _MOVED_DB = 0.1, 0.5
