@@ -105,6 +105,13 @@ def test_a_law_that_misses_the_noise_of_dark_ground_is_corrected_by_the_image():
     assert (cured["structure_removed_area"], left["noise_left_area"]) == (0, 0.3)
 
 
+def test_noise_that_grows_across_the_image_is_not_taken_for_structure():
+    noise = NOISE * np.linspace(0.5, 3, 160, dtype=np.float32)
+    cured, half = (scores(share * noise, noise) for share in (0, np.float32(np.arange(160) >= 80)))
+    assert cured["structure_removed_area"] < 0.05
+    assert cured["ratio_error"] < half["ratio_error"] / 2
+
+
 def test_real_floodwater_that_is_left_unfiltered_ranks_lower(real_data):
     with rasterio.open(real_data / "sar" / "s1_gee_db_vvvh_spain.tif") as source:
         noisy = 10 ** (source.read(2) / 10)

@@ -32,8 +32,8 @@ _GROUP, _MOST_GROUPS, _UNTEXTURED = 24, 40, 0.3
 """Blocks of like brightness are taken at least this many together, and this quantile of their grain is noise."""
 _GROUP_DOUBT, _LOCAL_DOUBT = 1.15, 1.5
 """Grain overrules what was expected only beyond these factors in power: texture and chance move it too."""
-_PLAIN = 1.1
-"""A block is featureless if its whole power is within this factor of what its fine grain implies."""
+_PLAIN_TO_ACCUSE, _PLAIN_TO_EXCUSE = 1.1, 1.5
+"""A block is featureless if its whole power is within such a factor of what its fine grain implies."""
 
 
 class Blocks(NamedTuple):
@@ -79,18 +79,15 @@ class BlockNoise:
 
     def fitted_to(self, parts: Iterable[Pixels]) -> "BlockNoise":
         """With the factors that these parts of the noisy image show."""
-        working = np.concatenate([split(self.to_working(part)).reshape(-1, BLOCK**2) for part in parts])
-        valid, judged = self.validity(working)
-        blocks = self.transformed(working[judged], valid[judged])
-        grain = self._grain(blocks) / blocks.valid_share
-        order = np.array([index for index in np.argsort(blocks.level, kind="stable") if grain[index] > 0], int)
+        level, grain = np.concatenate([self._level_and_grain(part) for part in parts], axis=1)
+        order = np.argsort(level, kind="stable")
         if (count := min(len(order) // _GROUP, _MOST_GROUPS)) < 2:
             return self
         groups = np.array_split(order, count)
         # Against the usual grain and not the law's, so that an error in the shape of the spectrum cancels.
         found = np.array([np.quantile(grain[group], _UNTEXTURED) for group in groups])
         factors = _believed(1.0, found / np.median(found), _GROUP_DOUBT)
-        levels = tuple(float(np.median(blocks.level[group])) for group in groups)
+        levels = tuple(float(np.median(level[group])) for group in groups)
         return replace(self, levels=levels, factors=tuple(factors))
 
     def validity(self, noisy: Pixels, is_known: Mask | bool = True) -> tuple[Mask, Mask]:
@@ -109,9 +106,10 @@ class BlockNoise:
         """The least and the most power that the noise can have in each band of each block."""
         expected = noisy.valid_share * np.interp(noisy.level, self.levels, self.factors)
         grain = self._grain(noisy)
-        most = _believed(expected, grain, _LOCAL_DOUBT)
-        # Sharp structure adds fine grain too, but far more that is coarse. It may excuse a filter, but not accuse it.
-        least = np.where(np.square(noisy.cosines).sum(1) < _PLAIN * grain, most, np.minimum(most, expected))
+        likely, whole = _believed(expected, grain, _LOCAL_DOUBT), np.square(noisy.cosines).sum(1)
+        # Sharp structure adds fine grain too, but far more that is coarse. Grain counts most where there is none.
+        least = np.where(whole < _PLAIN_TO_ACCUSE * grain, likely, np.minimum(likely, expected))
+        most = np.where((whole < _PLAIN_TO_EXCUSE * grain) & (likely > expected), grain, likely)
         powers = by_band(self._spectrum)
         chance = np.sqrt(2 * by_band(self._spectrum**2)) / powers
         below, above = powers * np.exp(-_CHANCE_BELOW * chance), powers * np.exp(_CHANCE_ABOVE * chance)
@@ -127,6 +125,14 @@ class BlockNoise:
         lags = np.subtract(*np.indices((BLOCK, BLOCK)))
         down, across = (np.diag(_BASIS @ max(value, 0) ** lags**2 @ _BASIS.T) for value in self.correlation)
         return np.maximum(np.outer(down, across).ravel() / BLOCK**2, 1e-9).astype(np.float32)
+
+    def _level_and_grain(self, part: Pixels) -> Powers:
+        """Of each block that has any grain."""
+        working = split(self.to_working(part))
+        valid, judged = self.validity(working)
+        blocks = self.transformed(working[judged], valid[judged])
+        grain = self._grain(blocks) / blocks.valid_share
+        return np.stack([blocks.level, grain])[:, grain > 0]
 
     def _grain(self, noisy: Blocks) -> Powers:
         """The power of the noise in each block, if its fine cosines hold nothing else."""

@@ -14,6 +14,7 @@ function animate(viewer) {
     view.y = clamp(view.y, down / 2, height - down / 2);
     const box = [view.x - across / 2, view.y - down / 2, across, down].join(" ");
     for (const sheet of all(".stage svg")) sheet.setAttribute("viewBox", box);
+    for (const mark of all("circle")) mark.setAttribute("r", longest / view.zoom / 70);
     viewer.classList.toggle("zoomed", view.zoom > 1);
   }
 
@@ -70,6 +71,7 @@ function animate(viewer) {
     for (const use of all("[data-shows]")) use.setAttribute("href", `#${shown[use.dataset.shows]}`);
     for (const caption of all("[data-layer]")) caption.hidden = caption.dataset.layer !== chosen("layer");
   };
+  draw();
 }
 
 document.querySelectorAll(".viewer").forEach(animate);

@@ -1,6 +1,6 @@
 """The part of the page in which a scene's pictures are compared. `page.js` makes it move."""
 
-import base64
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 
 from gambid_cli.metrics.names import SCORES
@@ -20,17 +20,16 @@ def viewer(key: str, results: Sequence[tuple[Row, Pictures]]) -> str:
     inputs = {f"{key}-{name}": title for name, title in _INPUTS.items() if name in first.layers}
     rivals = {f"{key}-{number}": each["result"] for number, (each, _) in enumerate(results)}
     left, right = next(iter(inputs)), next(iter(rivals))
-    whole, *details = (patch.window for patch in first.layers["result"])
+    details = [patch.window for patch in first.layers["result"][1:]]
 
     def stage(*parts: str) -> str:
-        return f'<div class="stage" style="aspect-ratio: {min(max(width / height, _TALLEST), _WIDEST):.4g}">' + "".join(
-            [*parts, "</div>"]
-        )
+        aspect = min(max(width / height, _TALLEST), _WIDEST)
+        return f'<div class="stage" style="aspect-ratio: {aspect:.4g}">{"".join(parts)}</div>'
 
     def sheet(name: str, *uses: str) -> str:
         return f'<svg class="{name}" viewBox="0 0 {width} {height}">{"".join(uses)}</svg>'
 
-    marks = _marks(row, max(whole.shape)) if row["regions"] else ""
+    marks = _marks(row) if row["regions"] else ""
     outline = "".join(f'<rect class="detail" {_place(window)}/>' for window in details)
     slider = '<input type="range" min="0" max="100" step="0.1" value="50" autocomplete="off" aria-label="Slider">'
     second, captions = _second_panel(row, first)
@@ -58,15 +57,17 @@ def _definitions(key: str, results: Sequence[tuple[Row, Pictures]]) -> Iterator[
         name = f"{key}-{number}"
         yield _group(name, pictures.layers["result"])
         yield _group(f"{name}-residual", pictures.layers["residual"])
-        yield _group(f"{name}-faults", pictures.layers.get("faults", ()), f'<use href="#{name}"/>')
+        yield _group(f"{name}-faults", pictures.layers.get("faults", ()), beneath=name)
 
 
 def _group(name: str, patches: Sequence[Patch], beneath: str = "") -> str:
+    """Each patch lies on the same patch of the group `beneath`, so that a detail hides the overview's colours."""
     images = "".join(
-        f'<image {_place(window)} href="data:image/png;base64,{base64.b64encode(png).decode()}"/>'
-        for window, png in patches
+        f'<use href="#{beneath}.{number}"/>' * bool(beneath)
+        + f'<image id="{name}.{number}" {_place(window)} href="data:image/png;base64,{b64encode(png).decode()}"/>'
+        for number, (window, png) in enumerate(patches)
     )
-    return f'<g id="{name}">{beneath}{images}</g>'
+    return f'<g id="{name}">{images}</g>'
 
 
 def _place(box: Sequence[int]) -> str:
@@ -95,7 +96,7 @@ def _second_panel(row: Row, pictures: Pictures) -> tuple[dict[str, str], str]:
             f'<span class="key"><i style="background: rgb{colour}"></i>{SCORES[name].title}</span>'
             for name, colour in FAULT_COLOURS.items()
         )
-        layers = {"-faults": ("Map of faults", f"{swatches} Grey has no plain fault."), **layers}
+        layers = {"-faults": ("Map of faults", swatches), **layers}
     captions = (
         f'<div data-layer="{name}"{" hidden" * bool(number)}>{caption}</div>'
         for number, (name, (_, caption)) in enumerate(layers.items())
@@ -121,12 +122,12 @@ def _regions_switch(row: Row) -> str:
     return f"<label>{switch} Show the regions: {', '.join(kinds)}</label>" if kinds else ""
 
 
-def _marks(row: Row, side: int) -> str:
+def _marks(row: Row) -> str:
     regions = row["regions"]
     boxes = [("contrast", box) for box in regions["contrast"]] + [("flat", box) for box in [regions["flat"]] if box]
     shapes = [f'<rect class="{kind}" {_place(box)}/>' for kind, box in boxes]
     shapes += [
-        f'<circle class="{kind}" cy="{y + 0.5}" cx="{x + 0.5}" r="{side / 80:g}"/>'
+        f'<circle class="{kind}" cy="{y + 0.5}" cx="{x + 0.5}"/>'
         for kind in ("edges", "targets")
         for y, x in regions[kind]
     ]
