@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from gambid_cli import denoise, synthesize
 from gambid_cli.core.array_image import ArrayImage
+from gambid_cli.core.window import Window
 from gambid_cli.pipeline.overlay import find_overlay
 
 FLAGS = "--method", "boxcar", "--noise", "ultrasound"
@@ -68,3 +69,9 @@ def test_the_nulls_of_coarse_speckle_are_not_taken_for_ink(seed):
     assert (
         find_overlay(ArrayImage(synthesize(np.ones((256, 256)), imaging="b-mode", seed=seed).clip(1, 230)), 0) is None
     )
+
+
+def test_a_grey_menu_below_the_fan_stays_as_it_is():
+    picture = screen()[0][..., 0]
+    picture[280:] = np.random.default_rng(0).integers(40, 60, (20, 400))
+    assert find_overlay(ArrayImage(picture), 0).at(Window(280, 0, 20, 400)).all()

@@ -13,7 +13,7 @@ from gambid_cli.core.window import Shape, Window
 _LARGEST_SCREEN = 4096 * 4096
 _WHITE = 255
 """Grey levels below are in steps of this, on a scale up to the frame's brightest value."""
-_LEAST_BACKGROUND, _TISSUE_SHARE, _LEAST_PART = 0.02, 0.9, 0.12
+_LEAST_BACKGROUND, _TISSUE_SHARE, _LEAST_PART, _LEAST_DEPTH = 0.02, 0.9, 0.12, 0.25
 _LEAST_CHROMA, _LEAST_JUMP, _LINE_JUMP, _INK = 5, 48, 32, 240
 _LINE, _WIDEST_STROKE, _LONGEST_STROKE = 33, 4, 16
 _AROUND = np.ones((3, 3), bool)
@@ -52,15 +52,18 @@ def _fan(grey: Pixels) -> np.ndarray:
 
     is_flat = ndimage.maximum_filter(grey, 3) == ndimage.minimum_filter(grey, 3)
     values, counts = np.unique(grey[is_flat & (grey < _WHITE / 2)], return_counts=True)
-    if counts.max(initial=0) < _LEAST_BACKGROUND * grey.size:
+    side = max(min(grey.shape) // 32, 7) | 1  # More than a line of text, or the width of a grey scale.
+    # Dark speckle is black in places too, but nowhere over a broad area.
+    if not counts.size or ndimage.grey_opening(is_flat, 2 * side + 1).mean() < _LEAST_BACKGROUND:
         return np.ones_like(is_flat)
     is_live = ~is_flat & (grey != values[counts.argmax()])
-    side = max(min(grey.shape) // 32, 7) | 1  # More than a line of text, or the width of a grey scale.
     parts, count = ndimage.label(ndimage.uniform_filter(is_live.astype(np.float32), side) > _TISSUE_SHARE)
     if not count:
         return np.ones_like(is_flat)
-    areas = np.bincount(parts.ravel())[1:]
-    fan = np.isin(parts, 1 + np.flatnonzero(areas >= _LEAST_PART * areas.max()))
+    areas, depths = np.bincount(parts.ravel()), np.zeros(count + 1, np.int32)
+    np.maximum.at(depths, parts, ndimage.distance_transform_cdt(np.pad(parts > 0, 1))[1:-1, 1:-1])
+    # A menu or a banner is large too, but it is a thin strip.
+    fan = ((areas >= _LEAST_PART * areas[1:].max()) & (depths >= _LEAST_DEPTH * depths.max()))[parts]
     broad, _ = ndimage.label(ndimage.grey_opening(is_live, _WIDEST_STROKE + 1))
     fan |= (broad > 0) & np.isin(broad, broad[fan])
     fan = ndimage.binary_dilation(fan, _AROUND, _WIDEST_STROKE, mask=is_live)
@@ -97,6 +100,6 @@ def _marks(grey: Pixels, tissue: np.ndarray) -> np.ndarray:
     ink &= grey - ndimage.uniform_filter(grey, 4 * _WIDEST_STROKE + 1) > _LEAST_JUMP  # The rim of a null jumps too.
     for axis in (0, 1):  # The sides of a box, even in a picture that has been scaled down.
         is_ridge = grey - ndimage.grey_opening(grey, (1, 5) if axis == 0 else (5, 1)) > _LINE_JUMP
-        ink |= ndimage.maximum_filter1d(ndimage.minimum_filter1d(is_ridge, _LINE, axis), _LINE, axis)
+        ink |= ndimage.maximum_filter1d(ndimage.minimum_filter1d(is_ridge, _LINE, axis, mode="constant"), _LINE, axis)
     ink = ndimage.binary_dilation(ink, iterations=_LONGEST_STROKE, mask=is_even & (grey > _LEAST_JUMP))
     return ndimage.binary_dilation(ink, _AROUND, 2)
