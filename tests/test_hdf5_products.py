@@ -1,6 +1,8 @@
 """NISAR's and OPERA's products, opened by the name of their file."""
 
 import os
+import subprocess
+import sys
 
 import h5py
 import numpy as np
@@ -148,3 +150,17 @@ def test_real_products(gambid, real_data, pattern, bands, epsg):
     with rasterio.open("out.tif") as output:
         assert output.descriptions == bands and (output.crs and output.crs.to_epsg()) == epsg
         assert output.transform[:6] == (5, 0, 157320, 0, -10, 2172300) if epsg else (output.read() > 0).all()
+
+
+def test_hdf5_prints_nothing_of_its_own_about_a_truncated_file():
+    """In a process of its own, since the first NetCDF file that is opened silences HDF5 too."""
+    os.truncate(gcov("cut.h5"), 100_000)
+    command = [sys.executable, "-m", "gambid_cli", "denoise", "cut.h5", "-o", "out.tif"]
+    (line,) = subprocess.run(command, capture_output=True, text=True, check=False).stderr.splitlines()
+    assert "truncated" in line
+
+
+def test_a_truncated_zip_is_no_browse_picture(gambid, tmp_path):
+    (tmp_path / "with_browse.zip").write_bytes(b"PK\3\4 and no more")
+    result = gambid("denoise", "with_browse.zip", gcov("a.h5"), "-o", "out/", *FLAGS)
+    assert result.exit_code == 1 and "with_browse.zip: is not a raster, or is truncated" in result.stderr

@@ -97,6 +97,15 @@ def _libtiff_handler_setter() -> Callable[[int | None], int | None] | None:
     return None
 
 
+@cache
+def _hdf5_handler_setter() -> Callable[[int, None, None], int] | None:
+    """HDF5 prints its own call stack for a damaged file, unless each thread tells it not to."""
+    with suppress(OSError, AttributeError):
+        signature = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
+        return signature(("H5Eset_auto2", ctypes.CDLL(rasterio._base.__file__)))
+    return None
+
+
 @contextmanager
 def gdal_session(cache_bytes: int) -> Iterator[None]:
     """Set GDAL up, and bound its block cache, by default 5% of the machine's memory, to what the open sessions need."""
@@ -106,6 +115,8 @@ def gdal_session(cache_bytes: int) -> Iterator[None]:
         if not _in_session():
             unset = {name: value for name, value in _SETTINGS.items() if get_gdal_config(name) is None}
             undo.enter_context(rasterio.Env(**unset))
+            if set_handler := _hdf5_handler_setter():
+                set_handler(0, None, None)
             _thread.in_session = True
             undo.callback(setattr, _thread, "in_session", False)
         yield

@@ -87,7 +87,7 @@ def is_browse_picture(path: str) -> bool:
     """Whether it is named as a product's small picture, stretched for the eye."""
     is_picture = path.lower().endswith(PICTURES)
     is_products = _is_named_by_agency(stem := stem_of(path)) or stem.upper().startswith("NISAR_")
-    return bool(_BROWSE.search(stem) or (is_picture and is_products))
+    return bool(_BROWSE.search(stem) or (is_picture and is_products)) and not path.lower().endswith(".zip")
 
 
 def _is_named_by_agency(stem: str) -> bool:
