@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.timing import Comparison, best_times
 from gambid_cli.report.tables import format_rows
 
-GROUPS = ("engine", "rivals", "batches", "stacks", "matching", "metrics")
+GROUPS = ("engine", "rivals", "batches", "products", "stacks", "matching", "metrics")
 
 
 def measure(comparison: Comparison) -> dict[str, object]:
