@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 from pathlib import Path
 
 import nibabel
@@ -79,6 +80,7 @@ FAULTS = {
     "missing or repeated": lambda file: _change(file, ImagePositionPatient=[-30, 10, 50]),
     "2 series": lambda file: _change(file, SeriesInstanceUID="1.2.4"),
     "differ in orientation": lambda file: _change(file, ImageOrientationPatient=[1, 0, 0, 0, 1, 0]),
+    "holds phase": lambda file: _change(file, ImageType=["ORIGINAL", "PRIMARY", "P", "ND"]),
     "no installed decoder": lambda file: _encode(file, pydicom.uid.JPEGLosslessSV1),
     "has no decoder": lambda file: _encode(file, pydicom.uid.MPEG4HP41),
 }
@@ -106,3 +108,46 @@ def test_the_modality_rules_out_other_laws(gambid, tmp_path):
     for modality, allowed in laws.items():
         save_dicom(tmp_path / "a.dcm", speckle, Modality=modality)
         assert any(f", {law}," in gambid("denoise", "a.dcm", "-o", "b.tif", "--dry-run").output for law in allowed)
+
+
+@pytest.mark.parametrize("syntax", ["ImplicitVRLittleEndian", "DeflatedExplicitVRLittleEndian", "RLELossless"])
+def test_the_frames_of_a_file_share_one_reading_of_its_header(gambid, tmp_path, monkeypatch, syntax):
+    dataset = pydicom.dcmread(save_dicom(tmp_path / "a.dcm", values := noisy(20, 24, 32)))
+    if (uid := getattr(pydicom.uid, syntax)).is_compressed:
+        dataset.compress(uid)
+    dataset.file_meta.TransferSyntaxUID = uid
+    dataset.save_as("a.dcm", enforce_file_format=True)
+    reads, read = [], pydicom.dcmread
+    monkeypatch.setattr(pydicom, "dcmread", lambda *args, **options: reads.append(1) or read(*args, **options))
+    assert gambid("denoise", "a.dcm", "-o", "b.tif", *QUICK).exit_code == 0
+    assert_filtered(tifffile.imread("b.tif"), values)
+    assert uid.is_deflated or len(reads) < len(values)
+
+
+def test_a_report_among_an_exams_images_is_skipped(gambid, tmp_path):
+    save_dicom(tmp_path / "exam" / "IM1", noisy(24, 32), Modality="US")
+    shutil.copy(SHIPPED / "test-SR.dcm", "exam/SR1")
+    result = gambid("denoise", "exam", "-o", "out/", *QUICK)
+    assert result.exit_code == 0 and "1 done, 1 skipped" in result.stderr
+    assert "no image" in gambid("denoise", "exam/SR1", "-o", "out/").stderr
+
+
+def test_a_zipped_series_without_suffixes_is_to_be_unpacked(gambid, tmp_path):
+    shutil.make_archive("exam", "zip", ".", save_series(tmp_path / "in", noisy(3, 24, 32)).name)
+    (line,) = gambid("denoise", "exam.zip", "-o", "out/").stderr.splitlines()
+    assert "unpack it, and give its folder" in line and not os.path.exists("out")
+
+
+@pytest.mark.parametrize("b", [0, 1000])
+@pytest.mark.parametrize(
+    ("vendor", "tag", "kind", "rest"),
+    [("SIEMENS", 0x0019100C, "IS", []), ("GE MEDICAL", 0x00431039, "IS", [8, 0]), ("Philips", 0x20011003, "FL", [])],
+)
+def test_each_vendors_diffusion_series_is_known(gambid, tmp_path, vendor, tag, kind, rest, b):
+    for moment, volume in enumerate(noisy(2, 2, 24, 32)):
+        save_series(tmp_path / "in", volume, InstanceNumber=moment, Manufacturer=vendor)
+    for file in (tmp_path / "in").iterdir():
+        dataset = pydicom.dcmread(file)
+        dataset.add_new(tag, kind, [b * dataset.InstanceNumber, *rest])
+        dataset.save_as(file)
+    assert ("dwidenoise" in gambid("denoise", "in", "-o", "a.nii", *QUICK).stderr) == bool(b)

@@ -173,3 +173,28 @@ def test_a_diffusion_series_is_sent_to_another_tool(gambid, tmp_path):
     (tmp_path / "a.bval").write_text("0 1000 1000")
     assert "dwidenoise" in gambid("denoise", "a.nii.gz", "-o", "b.nii", "--volume").stderr
     assert gambid("denoise", "a.nii.gz", "-o", "b.nii", "--no-volume", *QUICK).exit_code == 0
+
+
+@pytest.mark.parametrize(("values", "is_refused"), [("0 1000 1000", True), ("0 1000", False)])
+def test_so_is_one_with_fsls_list_of_b_values_beside_it(gambid, tmp_path, values, is_refused):
+    save_nifti("data.nii", noisy(3, 2, 24, 32))
+    (tmp_path / "bvals").write_text(values)
+    assert ("dwidenoise" in gambid("denoise", "data.nii", "-o", "b.nii", *QUICK).stderr) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("name", "is_kept"),
+    [
+        *((name, True) for name in ("sub-1_dseg", "aparc+aseg", "t1_mask", "sub-1_part-phase_T2starw", "gre_e2_ph")),
+        *((name, False) for name in ("brainmask", "t1_masked", "arterial_phase", "sub-1_part-mag_T2starw")),
+    ],
+)
+def test_labels_and_phase_are_not_averaged(gambid, name, is_kept):
+    save_nifti(f"{name}.nii.gz", values := noisy(2, 24, 32))
+    assert gambid("denoise", f"{name}.nii.gz", "-o", "b.nii", *QUICK).exit_code == 0
+    assert np.array_equal(nibabel.load("b.nii").get_fdata().T, values) == is_kept
+
+
+def test_a_nifti_pair_is_told_how_to_become_one_file(gambid):
+    nibabel.Nifti1Pair(noisy(2, 24, 32), AFFINE).to_filename("a.img")
+    assert "nib-convert" in gambid("denoise", "a.img", "-o", "b.nii").stderr

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from gambid_cli.formats.medical.names import is_dicom_document
 from gambid_cli.formats.radar.complex_parts import other_part_file, part_in_file
 from gambid_cli.formats.radar.names import AMBIGUOUS_KINDS, auxiliary_file, is_browse_picture, is_known_product
 
@@ -14,7 +15,8 @@ def find_extras(paths: Sequence[str]) -> dict[str, str]:
     if len(paths) < 2:
         return {}
     browse = dict.fromkeys(filter(is_browse_picture, paths), "a browse picture, not backscatter")
-    return _layers(paths) | _parts(paths) | (browse if len(browse) < len(paths) else {})
+    no_images = browse | dict.fromkeys(filter(is_dicom_document, paths), "DICOM with no image, such as a report")
+    return _layers(paths) | _parts(paths) | (no_images if len(no_images) < len(paths) else {})
 
 
 def _layers(paths: Sequence[str]) -> dict[str, str]:

@@ -250,11 +250,12 @@ def _in_zip(archive: str, below: PurePath, within: str = "") -> list[Input]:
     members = [member for member in members if not member.is_absolute() and all(map(_is_visible, member.parts))]
     if any(re.search(r"\.SAFE/|(^|/)manifest\.safe$", name, re.IGNORECASE) for name in names):
         members = [member for member in members if member.parent.name == "measurement"]
-    others = [member for member in members if not _is_raster(str(member), names.__contains__)]
-    members = [member for member in members if _is_raster(str(member), names.__contains__)]
+    prefix = f"/vsizip/{os.path.abspath(archive)}"
+    exists = {f"{prefix}/{name}" for name in names}.__contains__
+    others = [member for member in members if not _is_raster(f"{prefix}/{member}", exists)]
+    members = [member for member in members if _is_raster(f"{prefix}/{member}", exists)]
     shared = len(PurePosixPath(posixpath.commonpath([str(member.parent) for member in members] or [""])).parts)
     below /= _product_name(archive)
-    prefix = f"/vsizip/{os.path.abspath(archive)}"
     found = [_file(f"{prefix}/{member}", below.joinpath(*member.parent.parts[shared:])) for member in members]
     found += [item for member in others for item in _passed_over(f"{prefix}/{member}", below / member.parent)]
     return _or_what_there_is(found)

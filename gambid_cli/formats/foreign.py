@@ -29,19 +29,26 @@ _FOREIGN = {
 }
 _FOREIGN_NAME = re.compile("|".join(f"(?P<_{at}>{end})$" for at, end in enumerate(_FOREIGN.values())), re.IGNORECASE)
 _ARCHIVE = re.compile(r"\.(tar|tgz|gz|bz2|xz|7z|rar)$", re.IGNORECASE)
+_OTHER_ARCHIVE = "an archive other than a zip"
+_OTHER_DICOM = "a DICOM index, or a DICOM file under another suffix than .dcm"
 _SIGNATURES = {
-    "a DICOM index, or a DICOM file under another suffix than .dcm": (128, b"DICM"),
+    _OTHER_DICOM: (128, b"DICM"),
     "a NIfTI file under another suffix than .nii": (344, b"n+1\0"),
     "a NumPy file under another suffix than .npy": (0, b"\x93NUMPY"),
 }
-_ANALYZE_HEADER_BYTES = 348
+_PAIR, _ANALYZE_HEADER_BYTES = "half of an Analyze or NIfTI pair", 348
+_WAYS_OUT = {
+    _OTHER_ARCHIVE: "unpack it",
+    _PAIR: "make one .nii of it with nibabel's nib-convert",
+    _OTHER_DICOM: "give the folder of the series, or end the file's name in .dcm",
+}
 
 
 def foreign_by_name(path: str) -> str | None:
     """What the file is, such as "a FITS file", if its name shows an image that gambid cannot read."""
     if found := _FOREIGN_NAME.search(os.path.basename(path)):
         return list(_FOREIGN)[int(str(found.lastgroup)[1:])]
-    return "an archive other than a zip" if _ARCHIVE.search(path) else None
+    return _OTHER_ARCHIVE if _ARCHIVE.search(path) else None
 
 
 def foreign_by_content(path: str) -> str | None:
@@ -53,7 +60,7 @@ def foreign_by_content(path: str) -> str | None:
             if start.startswith(signature, offset):
                 return kind
         if os.path.getsize(os.path.splitext(path)[0] + ".hdr") == _ANALYZE_HEADER_BYTES:
-            return "half of an Analyze or NIfTI pair"
+            return _PAIR
     return None
 
 
@@ -63,14 +70,13 @@ def why_unreadable(path: str) -> str | None:
 
     suffix = os.path.splitext(path)[1].lower()
     if suffix == ".zip" and zipfile.is_zipfile(path):
-        return "holds no raster in a format that gambid reads; unpack it, and convert its images to TIFF"
+        return "holds no raster in a format that gambid reads from a zip; unpack it, and give its folder"
     if suffix == ".dim" and os.path.isfile(path):
         return "only describes a product, whose .data folder is not beside it; copy that too"
     has_header = any(os.path.exists(f"{stem}.hdr") for stem in (path, os.path.splitext(path)[0]))
     is_ours = _is_known(path) or has_header
     if kind := foreign_by_content(path) or (None if is_ours else foreign_by_name(path)):
-        way_out = "unpack it" if kind.startswith("an archive") else "convert it to TIFF"
-        return f"is {kind}, which gambid cannot read; {way_out}"
+        return f"is {kind}, which gambid cannot read; {_WAYS_OUT.get(kind, 'convert it to TIFF')}"
     if not is_ours and os.path.isfile(path) and os.access(path, os.R_OK):
         return "is not a raster in a format that gambid reads; if it is an image, convert it to TIFF"
     return None

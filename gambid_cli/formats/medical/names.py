@@ -52,6 +52,20 @@ def is_dicom(path: str) -> bool:
     return is_dicom_file(path) or is_dicom_series(path)
 
 
+def is_dicom_document(path: str) -> bool:
+    """A report, a plan or an index, which an exam's folder holds beside its images."""
+    if is_dicom_file(path):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            return is_document(_dicom_header(path))
+    return False
+
+
+def is_document(header: Any) -> bool:
+    """An image that was cut off before its size is none."""
+    kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
+    return "Rows" not in header and bool(kind) and "Image Storage" not in kind.name
+
+
 def is_ome_zarr(path: str) -> bool:
     """An image, a plate of them, or what bioformats2raw writes."""
     for name in ("zarr.json", ".zattrs") if is_zarr(path) else ():
@@ -75,8 +89,11 @@ def multiscale_of(attrs: dict[str, Any]) -> dict[str, Any] | None:
 def _starts_with_a_slice(files: list[str]) -> bool:
     # Without pydicom, or with damaged files, it is tried as one series, which then fails in one line.
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
-        import pydicom
-
-        headers = (pydicom.dcmread(file, stop_before_pixels=True, force=True) for file in files)
-        return "ImagePositionPatient" in next(header for header in headers if "Rows" in header)
+        return "ImagePositionPatient" in next(header for header in map(_dicom_header, files) if "Rows" in header)
     return True
+
+
+def _dicom_header(path: str) -> Any:
+    import pydicom
+
+    return pydicom.dcmread(path, stop_before_pixels=True, force=True)

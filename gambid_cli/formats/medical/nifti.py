@@ -6,10 +6,12 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import nibabel
 
+from gambid_cli.core.arrays import Pixels
 from gambid_cli.errors import InputError
 from gambid_cli.formats.archives import open_bytes
 from gambid_cli.formats.arrays.file import decoding
@@ -30,6 +32,12 @@ _HEADER_TAG = "GAMBID_HEADER"
 _LABELS, _FIRST_CIFTI = (1002, 1003), 3000
 _UNITS, _SECONDS = {1: "m", 3: "um"}, {8: 1, 16: 1e-3, 24: 1e-6}
 """By the codes in `xyzt_units`. nibabel's own reading of them fails on the stray ones that some programs write."""
+_NOT_BRIGHTNESS = {
+    "labels": r"(?<![a-z])([ad]?seg|probseg|segmentation|mask|labels?)$",
+    "phase": r"_part-phase_|_ph$|_phasediff$|^sub-.*_phase[12]?$",
+}
+"""As BIDS, dcm2niix and FreeSurfer name them. Few programs say it in the header."""
+_DIFFUSION = re.compile(r"(?<![a-z])(dwi|dti|dki|dmri|hardi|ep2d_diff|diffusion)(?![a-z])")
 
 
 class NiftiFile(Scan):
@@ -48,9 +56,12 @@ class NiftiFile(Scan):
         seconds = step * _SECONDS.get(time, 0) if len(array.shape) > 3 else None
         self.set_geometry(Geometry((deep, down, across), _UNITS.get(space, "mm"), seconds, header.get_best_affine()))
         stem = re.sub(r"(?i)\.nii(\.gz)?$", "", path)
-        has_gradients = any(os.path.exists(stem + suffix) for suffix in (".bval", ".bvals", ".bvec", ".bvecs"))
-        is_named = re.search(r"(?i)(?<![a-z])(dwi|dti|dmri|diffusion)(?![a-z])", os.path.basename(stem))
-        self.is_diffusion = len(array.shape) > 3 and array.shape[-4] > 1 and bool(has_gradients or is_named)
+        name, volumes = os.path.basename(stem).lower(), array.shape[-4] if len(array.shape) > 3 else 1
+        self.is_diffusion = volumes > 1 and bool(_DIFFUSION.search(name) or _has_gradients(stem, volumes))
+        self._role = next((role for role, pattern in _NOT_BRIGHTNESS.items() if re.search(pattern, name)), None)
+
+    def role_shown_by(self, sample: Pixels) -> str | None:
+        return f"{self._role}, by its name" if self._role else None
 
     def own_writer(self, profile: Profile) -> WriterClass | None:
         if not profile.target.name.lower().endswith(NIFTI):
@@ -73,6 +84,15 @@ def read_tags(path: str) -> dict[str, str]:
     with suppress(InputError):
         return _read_head(path)[1]
     return {}
+
+
+def _has_gradients(stem: str, volumes: int) -> bool:
+    """Under its own name, or as FSL keeps them: in a `bvals` that serves any scan of that length in the folder."""
+    if any(os.path.exists(stem + suffix) for suffix in (".bval", ".bvals", ".bvec", ".bvecs")):
+        return True
+    with suppress(OSError):
+        return len(Path(stem).with_name("bvals").read_bytes().split()) == volumes
+    return False
 
 
 def _read_head(path: str) -> tuple[Any, dict[str, str]]:
