@@ -22,7 +22,7 @@ Rows = Iterator[dict[str, object]]
 PEAK, SIGMA, TISSUE = 100.0, 8.0, 10.0
 TARGETS = {"bm4d": 10, "bm4d, bias removed": 10, "DIPY nlmeans": 2}
 """How many times as fast gambid should be."""
-LARGE_SIDE, LIMIT_MIB = 1024, 1024
+LARGE_SIDE, LARGE_SLICES, LIMIT_MIB = 1024, 512, 1024
 
 
 def anatomy() -> np.ndarray:
@@ -101,19 +101,18 @@ def speed(scratch: Path) -> Rows:
 
 
 def memory(scratch: Path) -> Rows:
-    """The 2 GB volume takes the quickest method. The default's peak must not grow with the number of slices."""
+    """A 2 GB volume, with no flag but `--memory`."""
     plane = rician(np.tile(anatomy()[..., 8], (13, 11))[:LARGE_SIDE, :LARGE_SIDE], SIGMA)
     source, header = scratch / "large.nii", nibabel.Nifti1Header()
-    for method, slices in ("boxcar", 512), ("gambid", 32), ("gambid", 64):
-        header.set_data_shape((*plane.shape, slices))
-        with open(source, "wb") as file:
-            header.write_to(file)
-            file.writelines(np.roll(plane, 7 * at, 0).tobytes() for at in range(slices))
-        peak = denoise_command(source, scratch, "--method", method, "--memory", f"{LIMIT_MIB}M")()
-        size, verdict = source.stat().st_size / 1e9, f"{LIMIT_MIB}{', missed' * (peak > LIMIT_MIB)}"
-        yield {"Slices": slices, "GB": size, "Method": method, "Peak MiB": round(peak), "Target": verdict}
-        for path in source, scratch / "results" / source.name:
-            path.unlink()
+    header.set_data_shape((*plane.shape, LARGE_SLICES))
+    with open(source, "wb") as file:
+        header.write_to(file)
+        file.writelines(np.roll(plane, 7 * at, 0).tobytes() for at in range(LARGE_SLICES))
+    peak = denoise_command(source, scratch, "--memory", f"{LIMIT_MIB}M")()
+    size, verdict = source.stat().st_size / 1e9, f"{LIMIT_MIB}{', missed' * (peak > LIMIT_MIB)}"
+    for path in source, scratch / "results" / source.name:
+        path.unlink()
+    yield {"Slices": LARGE_SLICES, "GB": size, "Peak MiB": round(peak), "Target": verdict}
 
 
 if __name__ == "__main__":
