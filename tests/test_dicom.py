@@ -151,3 +151,8 @@ def test_each_vendors_diffusion_series_is_known(gambid, tmp_path, vendor, tag, k
         dataset.add_new(tag, kind, [b * dataset.InstanceNumber, *rest])
         dataset.save_as(file)
     assert ("dwidenoise" in gambid("denoise", "in", "-o", "a.nii", *QUICK).stderr) == bool(b)
+
+
+def test_a_dicom_output_is_refused_with_the_formats_that_serve(gambid, tmp_path):
+    result = gambid("denoise", save_dicom(tmp_path / "a.dcm", noisy(24, 32)), "-o", "b.dcm", *QUICK)
+    assert "does not write DICOM" in result.stderr and os.listdir() == ["a.dcm"]

@@ -64,7 +64,7 @@ class ArrayJob:
 
 class JobImage(ArrayImage):
     def __init__(self, job: ArrayJob, array: np.ndarray, name: str, date: Index, fetch: Fetch | None) -> None:
-        super().__init__(array, name, job.unit, job.nodata, job.settings.volume, job.matrix)
+        super().__init__(array, name, job.unit, job.nodata, bool(job.settings.volume), job.matrix)
         self._labels, self._date, self._fetch = job.labels, date, fetch
 
     def place(self, layer: Layer) -> Index:

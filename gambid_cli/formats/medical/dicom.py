@@ -15,7 +15,7 @@ from gambid_cli.formats.arrays.writer import check_layout_kept
 from gambid_cli.formats.header import BandHeader
 from gambid_cli.formats.medical.dicom_frames import Frame, frames_in, quiet_decoding
 from gambid_cli.formats.medical.dicom_series import arranged
-from gambid_cli.formats.medical.names import NIFTI, dicom_files
+from gambid_cli.formats.medical.names import DICOM, NIFTI, dicom_files
 from gambid_cli.formats.medical.scan import Scan
 from gambid_cli.formats.options import ReadOptions
 from gambid_cli.formats.profile import Profile, WriterClass
@@ -49,6 +49,8 @@ class DicomFile(Scan):
         self.is_diffusion = len(moments) > 1 and any(frame.is_diffusion for frame in frames)
 
     def own_writer(self, profile: Profile) -> WriterClass | None:
+        if profile.target.suffix.lower() in DICOM:
+            raise InputError(f"{profile.target}: gambid does not write DICOM; name the output .tif or .nii.gz")
         if not profile.target.name.lower().endswith(NIFTI):
             return super().own_writer(profile)
         if len(self.variables[0].bands) > 1:

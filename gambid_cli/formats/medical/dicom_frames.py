@@ -74,7 +74,9 @@ class Frame:
                 values = apply_color_lut(values, dataset)[..., :3]
                 values = (values >> 8 * (values.itemsize - 1) * bool(values.max() > 255)).astype(np.uint8)
             values = np.moveaxis(np.atleast_3d(values), -1, 0).reshape(self.shape)
-        return values if (self.slope, self.intercept) == (1, 0) else np.float32(values * self.slope + self.intercept)
+        if (self.slope, self.intercept) == (1, 0):
+            return values
+        return (values * self.slope + self.intercept).astype(np.float32)
 
 
 def frames_in(path: str, name: str) -> list[Frame]:

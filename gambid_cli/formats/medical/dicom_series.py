@@ -21,8 +21,8 @@ def arranged(frames: Sequence[Frame], name: str) -> tuple[list[list[Frame]], Geo
     frames, first = sorted(frames, key=lambda frame: frame.order), frames[0]
     down, across = first.spacing or (1.0, 1.0)
     if not (first.orientation and all(frame.position for frame in frames)):
-        voxel = first.spacing and (first.thickness, down, across)
-        return [[frame] for frame in frames], Geometry(voxel or None, seconds=first.seconds)
+        voxel = (first.thickness, down, across) if first.spacing else None
+        return [[frame] for frame in frames], Geometry(voxel, seconds=first.seconds)
 
     along_row, along_column = np.reshape(first.orientation, (2, 3))
     normal, positions = np.cross(along_row, along_column), np.array([frame.position for frame in frames])

@@ -8,7 +8,7 @@ from gambid_cli.core.simd import LANES, aligned_zeros, load, splat, store
 
 SIDE, ROW_STEP = 4, 2
 _COEFFICIENTS = SIDE**3
-_NEAR, _FAR = np.float32(np.cos(np.array([1, 3]) * np.pi / 8) / np.sqrt(2))
+_NEAR, _FAR = (np.cos(np.array([1, 3]) * np.pi / 8) / np.sqrt(2)).astype(np.float32)
 
 
 @inlined
