@@ -5,6 +5,7 @@ import json
 import os
 import sys
 
+import imageio.v3 as iio
 import nibabel
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ import tifffile
 import zarr
 
 from tests.medical_files import QUICK, assert_filtered, noisy, save_dicom, save_ome_zarr, save_series
+from tests.test_recipes import blocks
+from tests.test_ultrasound import screen
 
 AFFINE = np.array([[0, -0.8, 0, 20], [0.5, 0, 0, -30], [0, 0, 2.5, 7], [0, 0, 0, 1]])
 
@@ -198,3 +201,16 @@ def test_labels_and_phase_are_not_averaged(gambid, name, is_kept):
 def test_a_nifti_pair_is_told_how_to_become_one_file(gambid):
     nibabel.Nifti1Pair(noisy(2, 24, 32), AFFINE).to_filename("a.img")
     assert "nib-convert" in gambid("denoise", "a.img", "-o", "b.nii").stderr
+
+
+def test_the_manuals_first_steps(gambid, tmp_path):
+    save_nifti("t1.nii.gz", noisy(4, 48, 48))
+    save_series(tmp_path / "series", noisy(4, 48, 48))
+    save_dicom(tmp_path / "echo.dcm", screen()[0], "RGB", Modality="US")
+    iio.imwrite("echo.png", screen()[0])
+    tifffile.imwrite("cells.tif", noisy(5, 48, 48), imagej=True, metadata={"axes": "ZYX"})
+    save_ome_zarr(tmp_path / "cells.ome.zarr", noisy(1, 1, 2, 32, 48), 3)
+    commands = [line.split() for block in blocks("medical.md", "sh") for line in block.splitlines()]
+    assert len(commands) > 5
+    for command in commands:
+        assert gambid(*command[1:]).exit_code == 0 and os.path.exists(command[command.index("-o") + 1])
