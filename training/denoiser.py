@@ -30,8 +30,8 @@ def fit(bank: Bank, steps: int, checkpoint: Path, first: dict[str, Tensor]) -> d
     def losses(network: nn.Module, step: int) -> Tensor:
         # Larger crops at the end teach what the borders of small ones hide.
         inputs = batch(step, 32, 64) if step < 0.75 * steps else batch(step, 14, 96)
-        clean = inputs.pop("clean")
-        return amplitude_loss(network(**inputs), clean, inputs["own"], inputs["law"])
+        clean, changed = inputs.pop("clean"), inputs.pop("changed")
+        return amplitude_loss(network(**inputs), clean, inputs["own"], inputs["law"], changed)
 
     def is_hidden(name: str, weights: Tensor) -> bool:
         return weights.ndim == 4 and not name.startswith(("body.head", "body.tail"))
@@ -51,7 +51,7 @@ def exported(network: nn.Module, batch: dict[str, Tensor]) -> dict[str, np.ndarr
         )
         for layer in LAYERS
     ]
-    network(**{name: value for name, value in batch.items() if name != "clean"})
+    network(**{name: value for name, value in batch.items() if name not in ("clean", "changed")})
     for layer, hook in zip(LAYERS, hooks, strict=True):
         hook.remove()
         outputs[layer.name] += outputs[layer.skip] if layer.skip else 0

@@ -19,16 +19,16 @@ GROUND = {"terrain": 0.6, "town": 0.12, "aerial": 0.2, "flat": 0.08}
 CELLS = {"fibres": 0.33, "cells": 0.3, "spots": 0.1, "photograph": 0.12, "collage": 0.11, "flat": 0.04}
 BODIES = {"anatomy": 0.65, "collage": 0.15, "photograph": 0.15, "flat": 0.05}
 SHARES = {
-    "speckled picture": 0.32,
-    "radar": 0.13,
-    "damaged radar": 0.17,
-    "radar stack": 0.17,
-    "radar picture": 0.02,
-    "infrared": 0.04,
-    "additive": 0.025,
-    "camera": 0.055,
-    "mri": 0.035,
-    "b-mode": 0.035,
+    "speckled picture": 0.37,
+    "radar": 0.1,
+    "damaged radar": 0.16,
+    "radar stack": 0.2,
+    "radar picture": 0.015,
+    "infrared": 0.03,
+    "additive": 0.02,
+    "camera": 0.05,
+    "mri": 0.03,
+    "b-mode": 0.025,
 }
 _RADAR_DAMAGE = {"mosaic": 0.28, "thermal": 0.27, "floor": 0.05, "nearest": 0.26, "interpolate": 0.1, "blur": 0.04}
 
@@ -38,19 +38,21 @@ class Examples:
         self.bank = bank
 
     def batch(self, rng: Generator, count: int, side: int) -> dict[str, np.ndarray]:
-        """The network's inputs, and under "clean" what it should give."""
+        """The inputs, with the right answer under "clean", and a date's small changes under "changed"."""
         examples = [self._example(rng, side) for _ in range(count)]
         return {name: np.stack([example[name] for example in examples]) for name in examples[0]}
 
     def _example(self, rng: Generator, side: int) -> dict[str, np.ndarray]:
-        kind, others = pick(rng, SHARES), None
+        kind, others, changes = pick(rng, SHARES), None, np.ones((side, side), np.float32)
         if kind == "radar stack":
-            shot, others = self._radar_stack(rng, side)
+            changes = _small_changes(rng, changes.shape) if rng.random() < 0.7 else changes
+            shot, others = self._radar_stack(rng, changes)
         else:
             shot = self._shot(rng, kind, side)
             if kind in ("camera", "additive", "mri") and rng.random() < 0.35:
                 others = self._neighbours(rng, shot)
-        return network_inputs(rng, shot.draws[0], shot.mean, _hint(rng, shot, "radar" in kind), others)
+        inputs = network_inputs(rng, shot.draws[0], shot.mean, _hint(rng, shot, "radar" in kind), others)
+        return inputs | {"changed": np.float32(abs(np.log(changes)) > 0.4)[None]}
 
     def _shot(self, rng: Generator, kind: str, side: int) -> Shot:
         if kind in ("speckled picture", "infrared"):
@@ -76,8 +78,9 @@ class Examples:
         shot = getattr(imaging, kind)(rng, scene)
         return damage.interpolate(rng, shot) if kind != "mri" and rng.random() < 0.1 else shot
 
-    def _radar_stack(self, rng: Generator, side: int) -> tuple[Shot, OtherImages]:
+    def _radar_stack(self, rng: Generator, changes: np.ndarray) -> tuple[Shot, OtherImages]:
         """A date, and up to three others that each stand for several. Some are another polarisation instead."""
+        side = len(changes)
         layers = self.bank.crop(rng, GROUND if rng.random() < 0.7 else PICTURES, side)
         layers = layers if rng.random() < 0.7 else layers[:1]
         is_band, count = rng.random() < 0.22, int(rng.integers(1, 4))
@@ -85,8 +88,10 @@ class Examples:
         stranger = np.log(self.bank.crop(rng, GROUND | {"collage": 0.3}, side)[0]).clip(-3, 3)
         seasons = 0 if rng.random() < 0.25 else log_uniform(rng, 0.03, 0.5)
         own = layers[0] * _season(rng, layers[0], stranger, 0.5 * rng.random() if is_band else seasons)
-        own = own * _changes(rng, own.shape) if rng.random() < 0.7 else own
-        looks, correlation = imaging.any_looks(rng), imaging.any_correlation(rng)
+        own = own * changes * (_flood(rng, own.shape) if rng.random() < 0.2 else 1)
+        # Most stacks are of multilooked products.
+        looks = imaging.any_looks(rng) if rng.random() < 0.7 else log_uniform(rng, 4, 20)
+        correlation = imaging.any_correlation(rng)
         weighting = imaging.any_weighting(rng)
         echo = imaging.echo_of(rng, layers[1], correlation, weighting) if len(layers) > 1 else None
         own_grain = imaging.speckle(rng, own.shape, looks, correlation, weighting)
@@ -99,7 +104,8 @@ class Examples:
         others = []
         for _ in range(count):
             scene = layers[0] * _season(rng, layers[0], stranger, seasons / each**0.5)
-            scene = scene * _changes(rng, own.shape) ** (1 / each) if rng.random() < 0.25 else scene
+            for change, chance in ((_small_changes, 0.25), (_flood, 0.08)):
+                scene = scene * change(rng, own.shape) ** (1 / each) if rng.random() < chance else scene
             scene = np.exp(stranger) if is_band and rng.random() < 0.15 else scene
             grain = imaging.speckle(rng, own.shape, looks * each, correlation, weighting)
             others.append(date(scene, grain * (1 - lasting) + lasting * own_grain, looks * each).draws[0])
@@ -130,18 +136,20 @@ def _season(rng: Generator, ground: np.ndarray, stranger: np.ndarray, size: floa
     )
 
 
-def _changes(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """Clearings, boats and floods, as factors."""
+def _small_changes(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Clearings and boats, as factors."""
     factor = np.ones(shape, np.float32)
     for _ in range(int(log_uniform(rng, 4, 45))):
         height = log_uniform(rng, 1, 9) if rng.random() < 0.4 else rng.uniform(2, 5)
         (top, left), width = rng.integers(shape[0], size=2), height * log_uniform(rng, 0.6, 1.7)
         decibels = rng.uniform(3, 8) * (1.5 if rng.random() < (0.75 if height < 2 else 0.25) else -1)
         factor[top : top + round(height), left : left + max(round(width), 1)] = 10 ** (decibels / 10)
-    if rng.random() < 0.3:
-        where = one_side(rng, shape) if rng.random() < 0.3 else smooth_field(rng, shape, log_uniform(rng, 4, 20)) > 0.8
-        factor[where] *= 10 ** (rng.uniform(-15, 6) / 10)
-    return ndimage.gaussian_filter(factor, rng.uniform(0, 0.6))
+    return ndimage.gaussian_filter(factor, rng.uniform(0, 0.5))
+
+
+def _flood(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
+    where = one_side(rng, shape) if rng.random() < 0.3 else smooth_field(rng, shape, log_uniform(rng, 4, 20)) > 0.8
+    return ndimage.gaussian_filter(np.float32(10 ** (where * rng.uniform(-15, 6) / 10)), rng.uniform(0, 0.6))
 
 
 def _radar(rng: Generator, layers: np.ndarray) -> Shot:
