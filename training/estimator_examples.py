@@ -4,16 +4,15 @@ import numpy as np
 from numpy.random import Generator
 
 from gambid_cli.noise.estimate.blocks import SIDE, describe, varies, without_solid_cells
-from gambid_cli.noise.estimate.network import TRAINED_BLOCKS
 from gambid_cli.noise.options import INTENSITIES, KINDS
 from gambid_cli.simulate.files import damaged, simulated
 from gambid_cli.simulate.imaging import radar
-from gambid_cli.simulate.shot import Shot
+from gambid_cli.simulate.shot import Shot, log_uniform, smooth_field
 from training.bank import Bank, pick
 from training.denoiser_examples import BODIES, CELLS, GROUND, PICTURES
 from training.real_radar import real_radar
 
-IMAGE_SIDE = 144
+IMAGE_SIDE, TRAINED_BLOCKS = 144, 12
 REAL_SHARE = 0.06
 _ANY = PICTURES | {"terrain": 0.1, "anatomy": 0.1, "cells": 0.1, "flat": 0.03}
 SHARES = {
@@ -69,14 +68,24 @@ def simulated_file(rng: Generator, bank: Bank, side: int = IMAGE_SIDE) -> tuple[
         subjects = {"camera": CELLS, "mri": BODIES, "b-mode": BODIES | {"terrain": 0.2, "collage": 0.4}}
         layers = bank.crop(rng, subjects.get(name, _ANY), side, 0.35)
         scene = layers[0] ** (rng.uniform(0.4, 1.3) if name == "b-mode" else rng.uniform(0.4, 0.8))
-    if name != "noiseless" and rng.random() < 0.06:  # Open sea, a test chart, or a dark frame.
-        scene, layers = np.ones_like(scene), layers[:1]
+    if name != "noiseless" and rng.random() < 0.17:
+        scene, layers = _plain_ground(rng, scene.shape), layers[:1]
     if name == "radar":
         steady = layers[1] if len(layers) > 1 and rng.random() < 0.6 else None
-        shot = damaged(rng, radar(rng, scene, draws, steady), steps)
+        if steady is not None and rng.random() < 0.25:  # A city's centre.
+            steady = steady * log_uniform(rng, 1, 100)
+        looks = log_uniform(rng, 5, 50) if rng.random() < 0.2 else None  # As in products made for mapping.
+        shot = damaged(rng, radar(rng, scene, draws, steady, looks), steps)
     else:
         shot = simulated(rng, scene, name, steps, draws)
     return shot, not steps and shot.is_even
+
+
+def _plain_ground(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Open sea or a dark frame; or a few even areas, as in farmland or a test chart."""
+    steps = np.rint(smooth_field(rng, shape, log_uniform(rng, 10, 50)) * rng.uniform(0.5, 1.5))
+    ground = np.exp(steps * log_uniform(rng, 0.2, 2) * (rng.random() < 0.7), dtype=np.float32)
+    return ground / ground.mean()
 
 
 class Truth:

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gambid_cli.noise.estimate.blocks import HEIGHTS, TRAITS
-from gambid_cli.noise.estimate.network import LEAST_ERROR
+from gambid_cli.noise.estimate.network import LEAST_ERROR, OUTPUT_RANGE, error_of
+from gambid_cli.noise.estimate.summary import SUMMARIES, summarised
 from gambid_cli.noise.options import KINDS
 
 
@@ -20,6 +21,7 @@ class Estimator(nn.Module):
         self.judge = _layers(96 + TRAITS + 128, 128, 96, 4)
         self.vote = _layers(96 + TRAITS + HEIGHTS, 96, 48)
         self.classify = _layers(96 + 128, 96, len(KINDS))
+        self.weigh = _layers(SUMMARIES + 96, 96, 64, len(KINDS))
         self.doubt = _layers(128, 32, 1)
 
     def forward(self, planes: Tensor, traits: Tensor, heights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -32,7 +34,10 @@ class Estimator(nn.Module):
         context = _pooled(self.gather(own))
         blocks = self.judge(torch.cat([own, traits, context[:, None].expand(-1, own.shape[1], -1)], -1))
         votes = _pooled(self.vote(torch.cat([own, traits, heights], -1)))
-        return blocks, self.classify(torch.cat([votes, context], -1)), self.doubt(context.detach())[:, 0]
+        found = blocks.detach().numpy().clip(-OUTPUT_RANGE, OUTPUT_RANGE)
+        summary = torch.from_numpy(summarised(found[..., 0], error_of(found), traits.numpy(), heights.numpy()))
+        logits = self.classify(torch.cat([votes, context], -1)) + self.weigh(torch.cat([summary, votes], -1))
+        return blocks, logits, self.doubt(context.detach())[:, 0]
 
 
 def _layers(*widths: int) -> nn.Sequential:

@@ -17,7 +17,7 @@ _NORMAL_QUANTILES = special.ndtr(np.linspace(-5.5, 5.5, 111))
 
 
 def any_looks(rng: Generator) -> float:
-    choices = [1, log_uniform(rng, 1, 14), rng.uniform(3, 5), log_uniform(rng, 8, 200), rng.uniform(0.5, 1)]
+    choices = [1, log_uniform(rng, 1, 14), rng.uniform(3, 5), log_uniform(rng, 8, 200), rng.uniform(0.4, 1)]
     return float(choices[rng.choice(5, p=[0.3, 0.35, 0.24, 0.09, 0.02])])
 
 
@@ -112,7 +112,7 @@ def infrared(rng: Generator, scene: Pixels, draws: int = 1) -> Shot:
 
 def camera(rng: Generator, scene: Pixels, draws: int = 1) -> Shot:
     """Photon counts with read noise, sometimes through an electron multiplier, which doubles their variance."""
-    gain = 1 / (log_uniform(rng, 0.3, 100) if rng.random() < 0.75 else log_uniform(rng, 100, 20_000))
+    gain = 1 / (log_uniform(rng, 0.1, 100) if rng.random() < 0.75 else log_uniform(rng, 100, 20_000))
     counts = rng.poisson(scene / gain, (draws, *scene.shape)).astype(np.float32)
     is_multiplied = rng.random() < 0.3
     if is_multiplied:
@@ -138,7 +138,7 @@ def mri(rng: Generator, scene: Pixels, draws: int = 1) -> Shot:
     unevenness = 0 if is_even else rng.uniform(0.1, 0.5) * smooth_field(rng, scene.shape, log_uniform(rng, 25, 80))
     sigmas, coils = (
         np.float32(sigma) * np.exp(unevenness, dtype=np.float32),
-        rng.choice([1, 2, 4], p=[0.76, 0.12, 0.12]),
+        rng.choice([1, 2, 4, 8], p=[0.72, 0.1, 0.1, 0.08]),
     )
     # Filters and zeros in k-space correlate the noise, often along one axis alone.
     correlation = tuple((rng.uniform(0, 0.8, 2) ** rng.choice([1, 3], 2) * (rng.random() < 0.55)).round(2).tolist())

@@ -8,11 +8,13 @@ import numpy as np
 
 from gambid_cli.core.arrays import Pixels
 from gambid_cli.noise.estimate.blocks import Blocks, cut, describe
+from gambid_cli.noise.estimate.summary import summarised
 from gambid_cli.noise.options import KINDS
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
-LEAST_ERROR, _PLAIN_ERROR = 0.01, 0.03
-TRAINED_BLOCKS = 12
+LEAST_ERROR = 0.01
+OUTPUT_RANGE = 6.0
+"""Outputs are logarithms or correlations. Only a block unlike any in training gives more than this."""
 _LEAST_DETAIL = -8.5
 """The log of the finest detail over a block's spread. Only ramps and stripes have less, and they have no noise."""
 Weights = dict[str, Pixels]
@@ -47,18 +49,20 @@ def examine(sample: Pixels) -> Evidence | None:
     if np.median(seen.traits[:, 0]) < _LEAST_DETAIL:
         return None
     outputs, logits, shared = forward(shipped_weights(), seen)
-    shared_error = float(np.exp(shared)) * 0.05 + LEAST_ERROR / 2
-    # The odds were learned on few blocks. More make them surer, unless it is texture that keeps them unsure.
-    sharpness = 1 + (np.clip(len(blocks) / TRAINED_BLOCKS, 1, 4) ** 0.5 - 1) * min(_PLAIN_ERROR / shared_error, 1) ** 2
-    odds, share = np.exp(sharpness * (logits - logits.max()), dtype=np.float64), np.exp(outputs[:, 0], dtype=np.float64)
+    shared_error = float(np.exp(min(shared, OUTPUT_RANGE))) * 0.05 + LEAST_ERROR / 2
+    odds, share = np.exp(logits - logits.max(), dtype=np.float64), np.exp(outputs[:, 0], dtype=np.float64)
     return Evidence(
         seen.level.astype(np.float64) * scale,
         share * seen.spread.astype(np.float64) * scale,
-        np.exp(outputs[:, 1], dtype=np.float64) * 0.1 + LEAST_ERROR,
+        error_of(outputs).astype(np.float64),
         outputs[:, 2:].astype(np.float64),
         dict(zip(KINDS, (odds / odds.sum()).tolist(), strict=True)),
         shared_error,
     )
+
+
+def error_of(outputs: Pixels) -> Pixels:
+    return np.exp(outputs[..., 1]) * 0.1 + LEAST_ERROR
 
 
 @cache
@@ -82,8 +86,11 @@ def forward(weights: Weights, seen: Blocks) -> tuple[Pixels, Pixels, float]:
     own = _layers(weights, "encode", *energies, seen.traits)
     context = _pooled(_layers(weights, "gather", own))
     blocks = _layers(weights, "judge", own, seen.traits, np.broadcast_to(context, (len(own), len(context))))
+    blocks = blocks.clip(-OUTPUT_RANGE, OUTPUT_RANGE)
     votes = _pooled(_layers(weights, "vote", own, seen.traits, seen.heights))
-    return blocks, _layers(weights, "classify", votes, context), _layers(weights, "doubt", context).item()
+    summary = summarised(blocks[:, 0], error_of(blocks), seen.traits, seen.heights)
+    logits = _layers(weights, "classify", votes, context) + _layers(weights, "weigh", summary, votes)
+    return blocks, logits, _layers(weights, "doubt", context).item()
 
 
 def _convolved(images: Pixels, kernels: Pixels, bias: Pixels, stride: int) -> Pixels:
