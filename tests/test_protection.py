@@ -147,7 +147,7 @@ def test_viewing_an_input_does_not_change_it(gambid):
 
 def test_a_result_of_another_revision_is_redone(gambid, monkeypatch):
     gambid("denoise", "a.tif", "-o", "out.tif", *QUICK)
-    monkeypatch.setitem(METHODS, "lee", replace(METHODS["lee"], revision=METHODS["lee"].revision + 1))
+    monkeypatch.setitem(METHODS, "lee", replace(METHODS["lee"], own_revision=METHODS["lee"].own_revision + 1))
     assert "redone, as the method has been revised" in gambid("denoise", "a.tif", "-o", "out.tif", *QUICK).stderr
 
 

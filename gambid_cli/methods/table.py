@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from gambid_cli.methods.base import Band, TileFilter
 
 
+ESTIMATOR_REVISION = 2
+"""Every method is told the estimated noise, so raising this raises the revision of all."""
+
+
 @dataclass(frozen=True)
 class Method:
     function: str | None
@@ -29,8 +33,12 @@ class Method:
     """Otherwise a date borrows only from its neighbours."""
     uses_sample: bool = False
     """Whether it learns from `Band.sample`."""
-    revision: int = 1
+    own_revision: int = 0
     """Raise it whenever the same input and flags give other pixels. Outputs of another revision are then redone."""
+
+    @property
+    def revision(self) -> int:
+        return self.own_revision + ESTIMATOR_REVISION
 
     def check(self, name: str, tuning: Mapping[str, Any]) -> None:
         """Refuse, before any work starts, a flag that the method would ignore or a value that it cannot take."""
@@ -72,7 +80,6 @@ METHODS = {
         "Zhang 2010, with importance sampling and a small network",
         _ENGINE_TUNING,
         together=_ENGINE_TOGETHER | {"matrix": "gambid.polarimetry:gambid_matrices"},
-        revision=2,
     ),
     "gambid-2010": Method(
         "gambid.thesis:gambid_2010",
@@ -92,7 +99,6 @@ METHODS = {
         {"strength": 1.0},
         together=_ENGINE_TOGETHER,
         fixed=_ENGINE_TUNING | {"turns": 4},
-        revision=2,
     ),
     "boxcar": Method(
         "local.moments:boxcar",

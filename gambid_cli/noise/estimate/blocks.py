@@ -11,12 +11,17 @@ SIDE = 32
 TRAITS, HEIGHTS = 9, 6
 _CELL = 8
 _FEWEST_BLOCKS, _MOST_BLOCKS = 24, 96
+_SATURATED_SHARE, _FEWEST_UNSATURATED = 0.01, 4
+_NOISE_REACH = 8
+"""In spans from the median to the upper quartile. One-look speckle has 0.2% of its power beyond."""
 _PIXELS_A_BLOCK = 2 * SIDE**2
 """A small image shows half of its pixels, so that the estimate stays a small part of its run."""
 _L_MOMENTS = (
     np.polynomial.legendre.legvander(np.arange(1 - _CELL**2, _CELL**2, 2) / _CELL**2, 3).astype(np.float32) / _CELL**2
 )
 """What turns a cell's sorted values into its first four L-moments (Hosking 1990), which bright points barely move."""
+_SKEWNESS_OF_L_SKEWNESS = 2 * math.sqrt(3 * math.pi)
+"""For a law that is near Gauss's."""
 
 
 class Blocks(NamedTuple):
@@ -29,6 +34,7 @@ class Blocks(NamedTuple):
     level: np.ndarray
     spread: np.ndarray
     """How far a block's values stray from its level. The network gives the noise's deviation as a multiple of this."""
+    skewness: float
 
 
 def without_solid_cells(blocks: Pixels) -> Pixels:
@@ -53,12 +59,13 @@ def describe(blocks: Pixels) -> Blocks:
     holes = np.isnan(blocks)
     filled = 1 - holes.mean((1, 2), dtype=np.float32)
     # The median of the cells' means is near the mean of the ground, and no bright point moves it.
+    ground = _without_scatterers(blocks)
     if has_holes := holes.any():
         counts = _cells(~holes).sum(-1)
-        means = np.sort(_cells(np.where(holes, 0, blocks)).sum(-1) / np.where(counts, counts, np.nan), -1)
+        means = np.sort(_cells(np.where(holes, 0, ground)).sum(-1) / np.where(counts, counts, np.nan), -1)
         level = np.take_along_axis(means, (counts > 0).sum(-1, keepdims=True) // 2, -1)[:, 0].astype(np.float32)
     else:
-        level = _middle(_cells(blocks).mean(-1))
+        level = _middle(_cells(ground).mean(-1))
     centred = blocks - level[:, None, None]
     if has_holes:
         centred[holes] = 0
@@ -91,7 +98,17 @@ def describe(blocks: Pixels) -> Blocks:
     heights = np.stack(
         [*np.arcsinh(2 * np.array([level, lowest]) / spread).clip(-8, 8) / 2, *signs, 5 * contrast, lean], 1
     )
-    return Blocks(planes, traits.astype(np.float32), heights.astype(np.float32), level, spread)
+    usual_skewness = _SKEWNESS_OF_L_SKEWNESS * float(np.median(skewness.mean(1)))
+    return Blocks(planes, traits.astype(np.float32), heights.astype(np.float32), level, spread, usual_skewness)
+
+
+def _without_scatterers(blocks: Pixels) -> Pixels:
+    """Clipped above what noise reaches, since in a town every cell has a bright point."""
+    ordered = np.sort(blocks[:, ::2, ::2].reshape(len(blocks), -1), -1)
+    ranks = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True) * [2, 3] // 4
+    median, quartile = np.take_along_axis(ordered, ranks, -1).T
+    top = np.where(quartile > median, median + _NOISE_REACH * (quartile - median), np.float32(np.inf))
+    return np.minimum(blocks, top[:, None, None])
 
 
 def _middle(values: np.ndarray) -> np.ndarray:
@@ -126,7 +143,13 @@ def cut(sample: Pixels) -> Pixels:
         if np.count_nonzero(filled > 0.9) >= 0.75 * wanted:
             break
     order = np.argsort(-filled, kind="stable")[:wanted]
-    return found[order[filled[order] >= 0.5 * filled.max(initial=0)]]
+    return _unsaturated(found[order[filled[order] >= 0.5 * filled.max(initial=0)]])
+
+
+def _unsaturated(blocks: Pixels) -> Pixels:
+    """A ceiling takes noise from bright blocks and bends the law, so they are left out if enough others remain."""
+    is_clear = (blocks == np.fmax.reduce(blocks, axis=None, initial=-np.inf)).mean((1, 2)) < _SATURATED_SHARE
+    return blocks[is_clear] if np.count_nonzero(is_clear) >= _FEWEST_UNSATURATED else blocks
 
 
 def _at_least_a_block(sample: Pixels) -> Pixels:

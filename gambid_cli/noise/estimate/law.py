@@ -32,6 +32,10 @@ _SURE_ERROR = 0.15
 """Beyond this shared error, what may be texture is left in."""
 _CLOSE_ENOUGH = 0.15
 _NEGLIGIBLE = 0.05
+_LEAST_SKEWNESS = 0.04
+"""Chance alone gives less."""
+_ONE_LEVEL = 0.1
+"""In deviations of the noise: about three times what chance moves a block's level."""
 
 
 class _Fit(NamedTuple):
@@ -71,14 +75,23 @@ def fitted_noise(found: Evidence | None, options: NoiseOptions) -> Noise:
     if speckles := [fit for fit in fits if fit.law in _SPECKLES]:
         fits = [min(speckles, key=cost_of_terms), *(fit for fit in fits if fit.law not in _SPECKLES)]
     fit = min(fits, key=lambda fit: min(blocks, _BLOCKS_FOR_KIND) * fit.misfit - math.log(odds_of_kind[fit.law]))
-    fit = _fitted(fit.law, found, options) if is_sized else fit
+    odds_of_fit = odds_of_kind[fit.law] / sum(odds.values())
+    if is_sized:
+        fit = _fitted(fit.law, found, options)
+    elif fit.law == "poisson-gaussian" and options.law == "auto" and _has_one_level(found):
+        fit = fit if found.skewness > _LEAST_SKEWNESS else _fitted("gaussian", found, options)
     noise = _named(fit, found, options)
     noise = replace(noise, correlation=options.correlation or _correlation(noise, found, fit.weights))
     if is_sized:
         return noise
-    confidence = odds_of_kind[fit.law] / sum(odds.values()) * -math.expm1(-_CLOSE_ENOUGH / found.shared_error)
+    confidence = odds_of_fit * -math.expm1(-_CLOSE_ENOUGH / found.shared_error)
     uncertainty = math.hypot(fit.scatter, min(1.25 * found.shared_error, _SURE_ERROR))
     return replace(noise, confidence=round(confidence, 2), uncertainty=round(uncertainty, 3))
+
+
+def _has_one_level(found: Evidence) -> bool:
+    """Then it cannot show how the variance grows, and only the skewness tells a photon's size."""
+    return bool(found.level.std() < _ONE_LEVEL * np.median(found.deviation))
 
 
 def allowed_laws(options: NoiseOptions) -> list[str]:
@@ -97,6 +110,9 @@ def _shapes(law: str, found: Evidence, options: NoiseOptions) -> np.ndarray:
     if law in ("gamma-gaussian", "mixed") and options.sigma != 0:
         # Subtracting thermal noise lowers the level, and leaves the speckle of the sum.
         return np.column_stack([ones, 2 * knees * (law == "mixed"), knees**2])
+    if law == "poisson-gaussian" and not (options.sigma is not None or options.gain) and _has_one_level(found):
+        photons = np.median(found.deviation) / max(found.skewness, _LEAST_SKEWNESS)
+        return np.array([[0.0, 1.0, photons - np.median(level)]])
     if (law == "poisson-gaussian" and options.sigma != 0) or (law == "ultrasound" and options.law == "auto"):
         return np.column_stack([zeros, ones, _STEPS * 4 * found.deviation[darkest] - dark])
     if law in ("poisson", "poisson-gaussian", "ultrasound"):
@@ -151,7 +167,9 @@ def _rician_sigmas(found: Evidence) -> np.ndarray:
 def _named(fit: _Fit, found: Evidence, options: NoiseOptions) -> Noise:
     """The fit in the terms that users know."""
     is_sized = options.looks or options.sigma or options.gain
-    caution = 1.0 if is_sized else math.exp(-2 * max(found.shared_error - _SURE_ERROR, 0))
+    # A town hides the size of its speckle, but not that it is there. Elsewhere, texture may pass for noise.
+    doubt = max(found.shared_error - _SURE_ERROR, 0) * (1 - sum(found.kinds[kind] for kind in INTENSITIES))
+    caution = 1.0 if is_sized else math.exp(-2 * doubt)
     law, (speckle, gain, constant) = fit.law, (term * caution for term in fit.terms)
     if law == "rayleigh":
         return Noise(law)

@@ -33,6 +33,8 @@ class Evidence(NamedTuple):
     """How likely the values are to be of each kind."""
     shared_error: float
     """The error that all blocks have in common. It is large where texture and noise look alike."""
+    skewness: float
+    """Of the values about their local mean."""
 
 
 def examine(sample: Pixels) -> Evidence | None:
@@ -58,11 +60,12 @@ def examine(sample: Pixels) -> Evidence | None:
         outputs[:, 2:].astype(np.float64),
         dict(zip(KINDS, (odds / odds.sum()).tolist(), strict=True)),
         shared_error,
+        seen.skewness,
     )
 
 
 def error_of(outputs: Pixels) -> Pixels:
-    return np.exp(outputs[..., 1]) * 0.1 + LEAST_ERROR
+    return np.exp(outputs[..., 1]) * np.float32(0.1) + np.float32(LEAST_ERROR)
 
 
 @cache
