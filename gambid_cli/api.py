@@ -104,7 +104,7 @@ def denoise(
     criterion, dictionary, atoms : optional
         For "glr": how patches are compared, a clean image or its path, and how many atoms to learn from that.
     joint : bool
-        Let the bands share their weights.
+        Let the bands borrow from each other.
     stack, volume : bool
         The first axis holds dates, or slices, which borrow from each other.
     past : int, optional

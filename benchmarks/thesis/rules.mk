@@ -81,7 +81,8 @@ $(THESIS_WORK)/settings/$1/$2.yaml: $(call thesis_config,$1,$2) $(THESIS_WORK)/f
 	$(THESIS_SCRIPT).settings $$< $$(word 2,$$^) $$@
 
 $(THESIS_WORK)/results/$1/$2.tif: $(THESIS_WORK)/settings/$1/$2.yaml \
-		$(call thesis_code,noise methods $(if $(filter gambid%,$1),methods/gambid,methods/local methods/$1))
+		$(wildcard gambid_cli/*/*/weights.npz) \
+		$(call thesis_code,noise noise/estimate methods $(if $(filter gambid%,$1),methods/gambid methods/network,methods/local methods/$1))
 	$(GAMBID) denoise -c $$< $(THESIS_WORK)/noisy/$2.tif --bands 1 -o $$@ --overwrite -q
 endef
 

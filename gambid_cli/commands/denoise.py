@@ -69,7 +69,7 @@ def _show_config(ctx: click.Context, param: click.Parameter, path: str | None) -
 @click.option(
     "--joint/--no-joint",
     default=None,
-    help="Bands, or files for VV and VH, share their weights.  [default: for a colour PNG or JPEG only]",
+    help="Bands, or files for VV and VH, borrow from each other.  [default: for a colour PNG or JPEG only]",
 )
 @click.option("--stack/--no-stack", help="The inputs, or one input's bands, are dates that borrow from each other.")
 @click.option("--past", type=click.INT, metavar="N", help="With --stack, a date borrows only from the N before it.")

@@ -42,7 +42,7 @@ def gambid_stack(
 
 
 def gambid_joint(bands: Sequence[Band], **tuning: Any) -> TileFilter:
-    """For tiles of (channel, row, column). The channels share their weights, and each has its own noise."""
+    """For tiles of (channel, row, column). The channels borrow from each other, and each has its own noise."""
     one_date = gambid_stack([bands], {0: ()}, **tuning)
     return replace(one_date, run=lambda tile, origin: one_date.run(tile[None], origin)[0])
 
