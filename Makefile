@@ -9,6 +9,7 @@ ENV := $(VENV)/has-figures
 
 .DELETE_ON_ERROR:
 .PHONY: demo test lint wheel-check bench bench-ratios bench-survey bench-volumes bench-plot reproduce train fit-engine pictures
+.PHONY: doc-tables doc-methods doc-stacks doc-noise doc-search
 
 demo: $(VENV)/has-gambid
 	$(GAMBID) denoise sample_data/sar_scene.tif -o $(OUT)/demo/clean.tif --preview --overwrite
@@ -58,6 +59,29 @@ train: $(VENV)/has-train
 
 fit-engine: $(VENV)/has-train
 	$(PYTHON) -m training.engine
+
+# Runs the script $3, and puts what it prints into the region $2 of the page $1.
+define doc_table
+@mkdir -p $(OUT)/doc-tables
+$(PYTHON) -m benchmarks.$3 > $(OUT)/doc-tables/$2.md
+$(PYTHON) -m benchmarks.doc_table $1 $2 $(OUT)/doc-tables/$2.md
+endef
+
+doc-tables: doc-methods doc-stacks doc-noise doc-search
+
+doc-methods: $(ENV)
+	$(call doc_table,docs/methods.md,methods,quality_methods)
+
+doc-stacks: $(ENV)
+	$(call doc_table,docs/multichannel.md,stacks,quality_stacks)
+
+doc-noise: $(ENV)
+	$(call doc_table,docs/noise.md,noise,quality_noise)
+
+# DATES names folders of real radar dates, for the page's other table.
+doc-search: $(ENV)
+	$(call doc_table,docs/match.md,search,poster.search)
+	$(if $(DATES),$(call doc_table,docs/match.md,search-real,poster.search $(DATES)))
 
 # The second needs Chromium on the PATH.
 pictures: $(ENV) $(VENV)/has-browser

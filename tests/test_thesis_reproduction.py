@@ -37,15 +37,6 @@ def test_the_verdict_counts_a_loss_and_names_it():
     assert cells == ["PSNR", "15 of 16", "+0.91", "-0.50", "texture-N4 (BM3D)"]
 
 
-def test_refreshing_the_docs_replaces_only_the_tables(tmp_path):
-    page = Path(shutil.copy(ROOT / "docs" / "thesis.md", tmp_path))
-    before = page.read_text()
-    (tmp_path / "tables.md").write_text("new\n")
-    tables.main("docs", tmp_path / "tables.md", page)
-    head, tail = before.split(tables.START)[0], before.split(tables.END)[1]
-    assert page.read_text() == f"{head}{tables.START}\n\nnew\n\n{tables.END}{tail}"
-
-
 def test_real_images_get_distinct_plain_names_and_unusable_ones_are_left_out(gambid, tmp_path, capsys):
     folder = tmp_path / "my images"
     for name in ("a b.tif", "a$b.tif"):

@@ -36,7 +36,7 @@ thesis-real: | $(ENV)
 	$(MAKE) --no-print-directory -f $(firstword $(MAKEFILE_LIST)) THESIS_REAL_LIST=$(THESIS_WORK)/real.txt $(THESIS)/real.md
 
 thesis-docs: $(THESIS)/tables.md
-	$(THESIS_SCRIPT).tables docs $< docs/thesis.md
+	$(PYTHON) -m benchmarks.doc_table docs/thesis.md thesis $<
 
 $(THESIS)/tables.md: $(THESIS_SCORES) benchmarks/thesis/tables.py benchmarks/thesis/published.csv
 	$(THESIS_SCRIPT).tables simulated $(THESIS_SCORES) $@

@@ -1,12 +1,7 @@
-"""The thesis's tables in Markdown.
-
-python -m benchmarks.thesis.tables simulated|real SCORES.json... OUT.md
-python -m benchmarks.thesis.tables docs TABLES.md PAGE.md
-"""
+"""The thesis's tables in Markdown: `python -m benchmarks.thesis.tables simulated|real SCORES.json... OUT.md`."""
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks.thesis.scores import METHODS, RIVALS, Scores, measured, published, tables
 from gambid_cli.formats.staging import staged
@@ -14,7 +9,6 @@ from gambid_cli.metrics.names import SCORES
 from gambid_cli.report.scores import DECIMALS
 from gambid_cli.report.tables import cell_text, format_rows
 
-START, END = "<!-- Written by `make thesis-docs`. -->", "<!-- End of the measured tables. -->"
 _SCORES = {"psnr": "PSNR", "ssim": "SSIM", "ms_ssim": "MS-SSIM"}
 
 
@@ -74,11 +68,7 @@ def real(scores: Scores) -> Iterator[str]:
 
 def main(kind: str, *paths: str) -> None:
     *sources, target = paths
-    if kind == "docs":
-        page = Path(target).read_text()
-        text = f"{page[: page.index(START)]}{START}\n\n{Path(sources[0]).read_text()}\n{page[page.index(END) :]}"
-    else:
-        text = "\n".join({"simulated": simulated, "real": real}[kind](measured(sources)))
+    text = "\n".join({"simulated": simulated, "real": real}[kind](measured(sources)))
     with staged(target) as draft:
         draft.write_text(text)
 
