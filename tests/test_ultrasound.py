@@ -4,6 +4,8 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from pydicom.data import get_testdata_file
+from pydicom.pixels import pixel_array
 from scipy import ndimage
 
 from gambid_cli import denoise, synthesize
@@ -75,3 +77,9 @@ def test_a_grey_menu_below_the_fan_stays_as_it_is():
     picture = screen()[0][..., 0]
     picture[280:] = np.random.default_rng(0).integers(40, 60, (20, 400))
     assert find_overlay(ArrayImage(picture), 0).at(Window(280, 0, 20, 400)).all()
+
+
+def test_so_does_the_dim_menu_of_a_real_loop():
+    frame = pixel_array(get_testdata_file("examples_ybr_color.dcm", download=False), index=10)
+    overlay = find_overlay(ArrayImage(np.moveaxis(frame, -1, 0)), 0)
+    assert overlay.at(Window(226, 0, 14, 320)).all() and not overlay.at(Window(60, 140, 130, 60)).any()

@@ -13,7 +13,7 @@ from gambid_cli.core.window import Shape, Window
 _LARGEST_SCREEN = 4096 * 4096
 _WHITE = 255
 """Grey levels below are in steps of this, on a scale up to the frame's brightest value."""
-_LEAST_BACKGROUND, _TISSUE_SHARE, _LEAST_PART, _LEAST_DEPTH = 0.02, 0.9, 0.12, 0.25
+_LEAST_BACKGROUND, _TISSUE_SHARE, _LEAST_PART, _LEAST_HEIGHT = 0.02, 0.9, 0.12, 0.25
 _LEAST_CHROMA, _LEAST_JUMP, _LINE_JUMP, _INK = 5, 48, 32, 240
 _LINE, _WIDEST_STROKE, _LONGEST_STROKE = 33, 4, 16
 _AROUND = np.ones((3, 3), bool)
@@ -60,10 +60,10 @@ def _fan(grey: Pixels) -> np.ndarray:
     parts, count = ndimage.label(ndimage.uniform_filter(is_live.astype(np.float32), side) > _TISSUE_SHARE)
     if not count:
         return np.ones_like(is_flat)
-    areas, depths = np.bincount(parts.ravel()), np.zeros(count + 1, np.int32)
-    np.maximum.at(depths, parts, ndimage.distance_transform_cdt(np.pad(parts > 0, 1))[1:-1, 1:-1])
-    # A menu or a banner is large too, but it is a thin strip.
-    fan = ((areas >= _LEAST_PART * areas[1:].max()) & (depths >= _LEAST_DEPTH * depths.max()))[parts]
+    areas = np.bincount(parts.ravel())[1:]
+    heights = np.array([rows.stop - rows.start for rows, _ in ndimage.find_objects(parts)])
+    is_tall = heights >= _LEAST_HEIGHT * heights[areas.argmax()]  # A menu or a banner is large too, but low.
+    fan = np.isin(parts, 1 + np.flatnonzero(is_tall & (areas >= _LEAST_PART * areas.max())))
     broad, _ = ndimage.label(ndimage.grey_opening(is_live, _WIDEST_STROKE + 1))
     fan |= (broad > 0) & np.isin(broad, broad[fan])
     fan = ndimage.binary_dilation(fan, _AROUND, _WIDEST_STROKE, mask=is_live)
