@@ -156,3 +156,11 @@ def test_each_vendors_diffusion_series_is_known(gambid, tmp_path, vendor, tag, k
 def test_a_dicom_output_is_refused_with_the_formats_that_serve(gambid, tmp_path):
     result = gambid("denoise", save_dicom(tmp_path / "a.dcm", noisy(24, 32)), "-o", "b.dcm", *QUICK)
     assert "does not write DICOM" in result.stderr and os.listdir() == ["a.dcm"]
+
+
+def test_an_inverted_radiograph_is_never_shown_as_its_negative(gambid, tmp_path):
+    save_dicom(tmp_path / "a.dcm", noisy(24, 32), "MONOCHROME1")
+    assert "name the output .tif" in gambid("denoise", "a.dcm", "-o", "b.png", *QUICK).stderr
+    gambid("denoise", "a.dcm", "-o", "b.tif", *QUICK)
+    with tifffile.TiffFile("b.tif") as tiff:
+        assert tiff.pages[0].photometric == tifffile.PHOTOMETRIC.MINISWHITE

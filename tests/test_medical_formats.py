@@ -214,3 +214,8 @@ def test_the_manuals_first_steps(gambid, tmp_path):
     assert len(commands) > 5
     for command in commands:
         assert gambid(*command[1:]).exit_code == 0 and os.path.exists(command[command.index("-o") + 1])
+
+
+def test_the_summary_gives_the_noise_of_a_volume_that_starts_blank(gambid):
+    save_nifti("a.nii", noisy(8, 24, 32) * np.uint16(np.arange(8) > 1)[:, None, None])
+    assert "sigma" in gambid("denoise", "a.nii", "-o", "b.nii", "--method", "boxcar").stderr

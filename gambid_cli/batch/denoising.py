@@ -139,13 +139,14 @@ def _in_words(entry: dict[str, Any]) -> str:
 
 
 def _summary(found: Sequence[LayerPlan], texts: Sequence[str]) -> str:
-    """Of many bands, the first few and those that were not filtered."""
+    """Of many bands, the first that was filtered and a few that were not."""
     if len(found) == 1:
         return texts[0]
     parts = [f"{each.name}: {text}" for each, text in zip(found, texts, strict=True)]
     if len(found) > _DESCRIBED_BANDS:
-        copied = [part for each, part in zip(found[1:], parts[1:], strict=True) if each.copied]
-        parts = [parts[0], *copied[:_DESCRIBED_BANDS]]
+        first = next((at for at, each in enumerate(found) if not each.copied), 0)
+        copied = [at for at, each in enumerate(found) if each.copied and at != first]
+        parts = [parts[at] for at in sorted([first, *copied[:_DESCRIBED_BANDS]])]
         if more := len(found) - len(parts):
             parts.append(f"{more} more, which --report lists")
     return "; ".join(parts)

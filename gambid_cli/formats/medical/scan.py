@@ -57,6 +57,8 @@ class Scan(ArrayFile):
     def own_writer(self, profile: Profile) -> WriterClass | None:
         if profile.is_png and len(self.headers) > 1:
             raise InputError(f"{self.path}: has {len(self.headers)} pages, and a PNG holds one; name the output .tif")
+        if profile.is_png and self.is_inverted:
+            raise InputError(f"{self.path}: shows low values as white, which a PNG cannot; name the output .tif")
         if profile.target.suffix.lower() not in ("", *TIFFS) or len(self.variables) > 1:
             return super().own_writer(profile)
         faults = {
