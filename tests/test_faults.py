@@ -1,5 +1,7 @@
 """The scores behind the verdict, and the ranking without a clean image."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import rasterio
@@ -110,6 +112,15 @@ def test_noise_that_grows_across_the_image_is_not_taken_for_structure():
     cured, half = (scores(share * noise, noise) for share in (0, np.float32(np.arange(160) >= 80)))
     assert cured["structure_removed_area"] < 0.05
     assert cured["ratio_error"] < half["ratio_error"] / 2
+
+
+def test_interpolated_noise_that_outgrows_its_law_is_not_taken_for_structure():
+    spectrum = np.fft.rfft(NOISE, axis=0)
+    spectrum[36:] = 0
+    noise = np.float32(np.fft.irfft(spectrum, axis=0))
+    law = replace(WHITE, correlation=(float(np.corrcoef(noise[1:].ravel(), noise[:-1].ravel())[0, 1]), 0))
+    found = fault_scores(fault_sums(0 * noise, 1.5 * noise / noise.std(), law)[0])
+    assert found["structure_removed_area"] < 0.1
 
 
 def test_real_floodwater_that_is_left_unfiltered_ranks_lower(real_data):

@@ -123,6 +123,29 @@ def test_a_page_says_when_it_stops_drawing(page, monkeypatch):
     assert len(found.all("image")) == 3
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (3, 40), (17, 17)])
+@pytest.mark.parametrize("flag", ["--noisy", "--reference"])
+def test_tiny_images_get_a_page(page, shape, flag):
+    tifffile.imwrite("tiny.tif", NOISY[: shape[0], : shape[1]])
+    assert page("tiny.tif", flag, "tiny.tif").pictures("0")[0].shape == shape
+
+
+def test_regions_alone_give_scores_without_pictures(page):
+    Path("regions.yaml").write_text("flat: [0, 0, 20, 20]")
+    found = page("wet.tif", "blurred.tif", "--regions", "regions.yaml")
+    assert "Looks (ENL)" in found.words
+    assert not found.all("image")
+
+
+def test_folders_are_ranked_over_all_their_scenes(page):
+    for folder, pixels in (("in", NOISY), ("idle", NOISY), ("best", CLEAN)):
+        Path(folder).mkdir()
+        for name in "ab":
+            tifffile.imwrite(f"{folder}/{name}.tif", pixels)
+    words = page("idle", "best", "--noisy", "in").words
+    assert words.index("Means over all scenes") < words.index("1. best") < words.index("2. idle")
+
+
 def test_a_summary_has_means_and_no_pictures(page):
     found = page("wet.tif", "blurred.tif", "--noisy", "noisy.tif", "--summary")
     assert "2 results" in found.words

@@ -139,7 +139,8 @@ class BlockNoise:
         spectrum, order = self._spectrum, np.argsort(_FREQUENCIES, kind="stable")
         first, last = np.searchsorted(np.cumsum(spectrum[order]) / spectrum.sum(), _FINE_SHARES)
         fine = order[max(first, 1) : last + 2]
-        return np.pi / 2 * np.mean(np.abs(noisy.cosines[:, fine]) / np.sqrt(spectrum[fine]), 1, float) ** 2
+        # One quotient of sums: interpolation can empty some of these cosines, and they must not outvote the rest.
+        return np.square(noisy.cosines[:, fine]).sum(1, float) / spectrum[fine].sum()
 
 
 def _believed(expected: Powers | float, found: Powers, doubt: float) -> Powers:
