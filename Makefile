@@ -85,7 +85,7 @@ doc-search: $(ENV)
 
 # The second needs Chromium on the PATH.
 pictures: $(ENV) $(VENV)/has-browser
-	$(PYTHON) -m benchmarks.before_after docs/before-after.png
+	$(PYTHON) -m benchmarks.pictures docs
 	$(PYTHON) -m benchmarks.page_picture docs/evaluate.png
 
 $(VENV)/has-gambid: pyproject.toml

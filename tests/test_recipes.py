@@ -66,6 +66,20 @@ def test_the_python_example_runs(capsys):
     assert "gamma" in noise and float(looks) > 20
 
 
+@pytest.mark.parametrize("script", blocks("start.md", "sh"), ids=["radar", "batches", "research"])
+def test_the_first_commands_of_each_kind_of_user_work(folder, gambid, script):
+    for line in script.splitlines():
+        result = gambid(*shlex.split(line)[1:])
+        assert result.exit_code == 0, result.stderr
+    assert all((folder / name).exists() for name in re.findall(r" (?:-o|--report) (\S+)", script))
+
+
+@pytest.mark.parametrize("page", ["start.md", "noise.md"])
+def test_a_short_python_example_finds_its_speckle(capsys, page):
+    exec(blocks(page, "python")[0], {})
+    assert capsys.readouterr().out.startswith("gamma")
+
+
 def test_three_nights_of_cron(folder):
     (line,) = blocks("recipes.md", "crontab")
     command = (
