@@ -359,7 +359,7 @@ def evaluate(
     *,
     noisy: ArrayLike | None = None,
     peak: float | None = None,
-    unit: str = "intensity",
+    unit: str = "auto",
     domain: str | None = None,
     regions: Mapping[str, Any] | None = None,
     nodata: float | None = None,
@@ -380,8 +380,8 @@ def evaluate(
         The image that was filtered, for ENL, CNR, the bias and the ratio image.
     peak : float, optional
         Of PSNR and SSIM. By default it is 255 for a uint8 reference, and the range of any other.
-    unit : {"intensity", "amplitude", "db", "auto"}
-        Of all the real arrays; a complex one gives intensity. With "auto" it is found from `noisy`.
+    unit : {"auto", "intensity", "amplitude", "db"}
+        Of all the real arrays; a complex one gives intensity. It is found from `noisy`, and without that is intensity.
     domain : {"intensity", "amplitude", "db"}, optional
         The unit in which PSNR and SSIM are taken. By default it is the reference's.
     regions : mapping, optional
@@ -420,9 +420,10 @@ def evaluate(
             if shapes[0] != shapes[1]:
                 raise InputError(f"result has shape {shapes[0]} and {name} has {shapes[1]}; they must be equal")
     found = Inspector(images["noisy"]).inspect_first() if "noisy" in images else None
+    shown = found.stored_unit if found and (found.unit != UNKNOWN or not domain) else "intensity"
 
     def reading(image: ArrayImage) -> job.Reading:
-        own_unit = "intensity" if np.iscomplexobj(image.array) else stated or (found.stored_unit if found else UNKNOWN)
+        own_unit = "intensity" if np.iscomplexobj(image.array) else stated or shown
         return job.Reading(image, LayerPlan.of(image, image.layers[0], own_unit), image.array.dtype == np.uint8)
 
     scored = reading(images["result"])

@@ -133,13 +133,19 @@ def test_hits_count_from_the_corner_of_the_whole_image():
     assert (hit.row, hit.col) == (60, 70)
 
 
+def test_evaluate_finds_the_unit_as_the_command_does():
+    amplitude = np.sqrt(synthesize("sar", size=256, looks=1))
+    scores = evaluate(denoise(amplitude, method="boxcar"), noisy=amplitude)
+    assert scores["unit"] == "amplitude" and abs(scores["bias_db"]) < 0.05
+
+
 def test_scores_beside_fill_are_those_of_the_command(gambid, tmp_path):
     noisy = speckled((128, 128))
     noisy[:24], noisy[60, 60] = 0, -9999
     result = denoise(noisy)
     paths = save(tmp_path / "r.tif", result), save(tmp_path / "n.tif", noisy)
     (row,) = json.loads(gambid("evaluate", paths[0], "--noisy", paths[1], "--format", "json").stdout)
-    scores = evaluate(result, noisy=noisy, unit="auto")
+    scores = evaluate(result, noisy=noisy)
     assert scores["pixels"] == 104 * 128 - 1
     assert all(scores[name] == row[name] for name in ("pixels", "unit", "enl", "bias_db", "ratio_error"))
 
