@@ -91,7 +91,7 @@ format_flags = together(
     ),
 )
 overwrite_flag = click.option("--overwrite/--no-overwrite", help="Replace existing outputs, whatever they hold.")
-quiet_flag = click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
+quiet_flag = click.option("-q", "--quiet", is_flag=True, help="Print only what needs your attention, such as errors.")
 resource_flags = together(
     click.option("--threads", type=click.IntRange(min=1), metavar="N", help="Cores to use.  [default: all allowed]"),
     click.option("--tile", type=click.IntRange(min=16), metavar="PIXELS", help="Side of a tile.  [default: to fit]"),
