@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
+from scipy import ndimage
 
+from gambid_cli.formats.medical.label_maps import is_label_map
 from tests.medical_files import QUICK, assert_filtered, noisy, save_dicom, save_ome_zarr, save_series
 from tests.test_recipes import blocks
 from tests.test_ultrasound import screen
@@ -196,6 +198,42 @@ def test_labels_and_phase_are_not_averaged(gambid, name, is_kept):
     save_nifti(f"{name}.nii.gz", values := noisy(2, 24, 32))
     assert gambid("denoise", f"{name}.nii.gz", "-o", "b.nii", *QUICK).exit_code == 0
     assert np.array_equal(nibabel.load("b.nii").get_fdata().T, values) == is_kept
+
+
+def blobs():
+    field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(6, 96, 96)), 3)
+    return field / field.std()
+
+
+@pytest.mark.parametrize("steps", [[-1, -0.3, 0.4, 1.2], [1.0]], ids=["atlas", "lesions"])
+def test_a_segmentation_of_any_name_is_not_averaged(gambid, steps):
+    labels = np.int16(7 * np.digitize(blobs(), steps))
+    labels[0] = 7 * (np.random.default_rng(0).random((96, 96)) < 0.001)  # A slice that only grazes a region.
+    save_nifti("a.nii", labels)
+    result = gambid("denoise", "a.nii", "-o", "b.nii", "--no-volume", *QUICK)
+    assert "labels, by its values" in result.stderr
+    assert np.array_equal(nibabel.load("b.nii").get_fdata().T, labels)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rng: rng.poisson(0.05, (6, 96, 96)),
+        lambda rng: np.rint(rng.normal(3 * blobs(), 0.6)),
+        lambda rng: np.rint(rng.normal(100 * blobs(), 10)).clip(-20, 20),
+        lambda rng: noisy(6, 24, 24).repeat(4, 1).repeat(4, 2),
+    ],
+    ids=["few photons", "faint noise", "clipped at both ends", "enlarged"],
+)
+def test_a_scan_with_many_equal_pixels_is_no_segmentation(make):
+    assert not is_label_map(np.float32(make(np.random.default_rng(0))))
+
+
+def test_a_pet_scan_loses_no_rician_bias(gambid):
+    save_nifti("sub-01_pet.nii", counts := np.float32(3 * np.random.default_rng(0).poisson(30 * np.exp(blobs()))))
+    result = gambid("denoise", "sub-01_pet.nii", "-o", "b.nii", "--no-volume", "--method", "boxcar")
+    assert "poisson" in result.stderr
+    assert nibabel.load("b.nii").get_fdata().mean() == pytest.approx(counts.mean(), rel=0.005)
 
 
 def test_a_nifti_pair_is_told_how_to_become_one_file(gambid):

@@ -141,7 +141,7 @@ class Image(ABC):
         return None
 
     def role_shown_by(self, sample: Pixels) -> str | None:
-        """As `Hints.role`, for a role that the image's name suggests and these stored values bear out."""
+        """As `Hints.role`, for a role that the image's name or these stored values show."""
         return None
 
     def difference(self, other: "Image") -> str | None:

@@ -5,13 +5,15 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import nibabel
+import numpy as np
 
 from gambid_cli.core.arrays import Pixels
+from gambid_cli.core.window import Window
 from gambid_cli.errors import InputError
 from gambid_cli.formats.archives import open_bytes
 from gambid_cli.formats.arrays.file import decoding
@@ -20,6 +22,7 @@ from gambid_cli.formats.arrays.writer import check_layout_kept
 from gambid_cli.formats.checksums import CHECKSUM_TAG
 from gambid_cli.formats.header import BandHeader
 from gambid_cli.formats.medical.bare_array import BareArray, inflated
+from gambid_cli.formats.medical.label_maps import is_label_map
 from gambid_cli.formats.medical.names import NIFTI
 from gambid_cli.formats.medical.nifti_writer import GZIP_WITH_COMMENT, TAGS_MARK, NiftiWriter
 from gambid_cli.formats.medical.scan import Geometry, Scan
@@ -38,11 +41,11 @@ _NOT_BRIGHTNESS = {
 }
 """As BIDS, dcm2niix and FreeSurfer name them. Few programs say it in the header."""
 _DIFFUSION = re.compile(r"(?<![a-z])(dwi|dti|dki|dmri|hardi|ep2d_diff|diffusion)(?![a-z])")
+_PHOTONS = re.compile(r"(?<![a-z])(pet|spect|ct)(?![a-z])")
+_JUDGED_SLICES, _JUDGED_SIDE = 16, 512
 
 
 class NiftiFile(Scan):
-    modality = "mri"  # The header does not say. Its laws serve for CT too.
-
     def __init__(self, path: str, options: ReadOptions, header: Any, array: BareArray, tags: dict[str, str]) -> None:
         if header["intent_code"] in _LABELS or header["intent_code"] >= _FIRST_CIFTI:
             raise InputError(f"{path}: holds labels or a surface, so averaging has no meaning; give the scan itself")
@@ -58,10 +61,22 @@ class NiftiFile(Scan):
         stem = re.sub(r"(?i)\.nii(\.gz)?$", "", path)
         name, volumes = os.path.basename(stem).lower(), array.shape[-4] if len(array.shape) > 3 else 1
         self.is_diffusion = volumes > 1 and bool(_DIFFUSION.search(name) or _has_gradients(stem, volumes))
+        self.modality = "x-ray" if _PHOTONS.search(name) else "mri"  # The header does not say.
         self._role = next((role for role, pattern in _NOT_BRIGHTNESS.items() if re.search(pattern, name)), None)
 
     def role_shown_by(self, sample: Pixels) -> str | None:
-        return f"{self._role}, by its name" if self._role else None
+        if self._role:
+            return f"{self._role}, by its name"
+        return "labels, by its values" if not self.unit and self._holds_labels else None
+
+    @cached_property
+    def _holds_labels(self) -> bool:
+        """Judged once for the file, since a slice that only grazes a region could pass for a scan."""
+        spread = self.layers[:: -(-len(self.layers) // _JUDGED_SLICES)]
+        rows, cols = self.shape_of(spread[0])
+        height, width = min(rows, _JUDGED_SIDE), min(cols, _JUDGED_SIDE)
+        middle = Window((rows - height) // 2, (cols - width) // 2, height, width)
+        return is_label_map(np.stack([self.read(layer, middle) for layer in spread]))
 
     def own_writer(self, profile: Profile) -> WriterClass | None:
         if not profile.target.name.lower().endswith(NIFTI):
