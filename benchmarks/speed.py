@@ -1,10 +1,12 @@
 """Time gambid beside its peers: `python -m benchmarks.speed SCRATCH [GROUP...]`. Each group is a speed_*.py."""
 
+import compileall
 import shutil
 import sys
 from importlib import import_module
 from pathlib import Path
 
+import gambid_cli
 from benchmarks.timing import Comparison, best_times
 from gambid_cli.report.tables import format_rows
 
@@ -29,6 +31,7 @@ def measure(comparison: Comparison) -> dict[str, object]:
 
 def main(scratch: Path, groups: list[str]) -> None:
     scratch.mkdir(parents=True, exist_ok=True)
+    compileall.compile_dir(gambid_cli.__path__[0], quiet=2)  # As pip does on installing.
     for group in groups:
         rows = list(map(measure, import_module(f"benchmarks.speed_{group}").comparisons(scratch)))
         table = format_rows(rows, "markdown", decimals={"Our s": 2, "Its s": 2, "Our Mpx/s": 1, "Times as fast": 2})

@@ -16,7 +16,7 @@ ARRAY_SIDE = 2048
 def comparisons(scratch: Path) -> Iterable[Comparison]:
     for flags in ((), ("--method", "learned")):  # Long runs are timed once, so compile first.
         denoise(speckled_scene(scratch, 512), scratch, *flags)()
-    yield beside_orfeo("gambid", scratch, 2)
+    yield beside_orfeo("gambid", scratch, 3)
     yield beside_orfeo("gambid --refine none", scratch, 2, "--refine", "none")
     yield beside_orfeo("learned", scratch, 0.5, "--method", "learned")
 

@@ -84,7 +84,7 @@ def fill_blocks(
 ) -> None:
     """Rows of the first map, from the pixel (top, left) of the stabilised planes on. `Network.forward` is its twin."""
     has_others, block = len(planes) > OTHERS, aligned_zeros(INPUTS * LANES).reshape(INPUTS, LANES)
-    pairs = aligned_zeros(LANES * LANES).reshape(LANES, LANES)
+    pairs = aligned_zeros(2 * LANES * LANES).reshape(2, LANES, LANES)
     store(block, 11, 0, splat(3 * math.sqrt(uncertainty)))
     for number, start in enumerate(table):
         row = top + 2 * number
@@ -109,11 +109,21 @@ def fill_blocks(
                 store(block, 21, 0, where(images > 0.0, load(law, STEP, cell_row, cell_col) * 0.3, 0.0))
             for channel in range(LANES):
                 both = _as_input(load(block, channel, 0)), _as_input(load(block, LANES + channel, 0))
-                store(pairs, channel, 0, paired(*both))
+                store(pairs, 0, channel, 0, paired(*both))
+            _transpose(pairs)
             for lane in range(min(LANES, count - first)):
-                features = memory[start + (first + lane) * LANES :]
-                for channel in range(LANES):
-                    features[channel] = pairs[channel, lane]
+                store(memory, start + (first + lane) * LANES, load(pairs, 0, lane, 0))
+
+
+@inlined
+def _transpose(squares: Pixels) -> None:
+    """The first of two squares, by four perfect shuffles from one to the other."""
+    for turn in range(4):
+        source, target = turn % 2, 1 - turn % 2
+        for row in range(LANES // 2):
+            upper, lower = load(squares, source, row, 0), load(squares, source, row + LANES // 2, 0)
+            store(squares, target, 2 * row, 0, weave_low(upper, lower))
+            store(squares, target, 2 * row + 1, 0, weave_high(upper, lower))
 
 
 @inlined
@@ -136,17 +146,15 @@ def add_changes(
     out: Pixels,
 ) -> None:
     """Add what rows of the last map would change in each pixel. `largest` is the last layer's."""
-    block, pair = aligned_zeros(LANES * LANES).reshape(LANES, LANES), aligned_zeros(2 * LANES)
+    squares, pair = aligned_zeros(2 * LANES * LANES).reshape(2, LANES, LANES), aligned_zeros(2 * LANES)
+    block, scale = squares[0], largest / LARGEST / PART_SCALE
     for number, start in enumerate(table):
         row = top + 2 * number
         for first in range(0, count, LANES):
             col = left + 2 * first
             for lane in range(min(LANES, count - first)):
-                features = memory[start + (first + lane) * LANES :]
-                for channel in range(LANES):
-                    block[channel, lane] = features[channel]
-            for channel in range(LANES):
-                store(block, channel, 0, part_of(load(block, channel, 0), 0) * (largest / LARGEST / PART_SCALE))
+                store(block, lane, 0, part_of(load(memory, start + (first + lane) * LANES), 0) * scale)
+            _transpose(squares)
             for line in range(2):
                 own, borrowed = _contrast(planes, OWN, levels, 0, row + line, col, cells), (splat(0.0), splat(0.0))
                 if len(planes) > OTHERS:
