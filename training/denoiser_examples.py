@@ -30,7 +30,7 @@ SHARES = {
     "mri": 0.03,
     "b-mode": 0.025,
 }
-_RADAR_DAMAGE = {"mosaic": 0.28, "thermal": 0.27, "floor": 0.05, "nearest": 0.26, "interpolate": 0.1, "blur": 0.04}
+_RADAR_DAMAGE = {"mosaic": 0.25, "thermal": 0.3, "floor": 0.04, "nearest": 0.3, "interpolate": 0.08, "blur": 0.03}
 
 
 class Examples:
@@ -52,7 +52,8 @@ class Examples:
             if kind in ("camera", "additive", "mri") and rng.random() < 0.35:
                 others = self._neighbours(rng, shot)
         inputs = network_inputs(rng, shot.draws[0], shot.mean, _hint(rng, shot, "radar" in kind), others)
-        return inputs | {"changed": np.float32(abs(np.log(changes)) > 0.4)[None]}
+        # At one or two looks so small a change hardly shows, and seeking it would only make specks.
+        return inputs | {"changed": np.float32((abs(np.log(changes)) > 0.4) & (shot.noise.speckle < 0.5))[None]}
 
     def _shot(self, rng: Generator, kind: str, side: int) -> Shot:
         if kind in ("speckled picture", "infrared"):
@@ -87,15 +88,16 @@ class Examples:
         count, each = (1, 1) if is_band else (count, 1 if rng.random() < 0.5 else int(rng.integers(2, 8)))
         stranger = np.log(self.bank.crop(rng, GROUND | {"collage": 0.3}, side)[0]).clip(-3, 3)
         seasons = 0 if rng.random() < 0.25 else log_uniform(rng, 0.03, 0.5)
-        own = layers[0] * _season(rng, layers[0], stranger, 0.5 * rng.random() if is_band else seasons)
-        own = own * changes * (_flood(rng, own.shape) if rng.random() < 0.2 else 1)
         # Most stacks are of multilooked products.
         looks = imaging.any_looks(rng) if rng.random() < 0.7 else log_uniform(rng, 4, 20)
-        correlation = imaging.any_correlation(rng)
-        weighting = imaging.any_weighting(rng)
+        correlation, weighting = imaging.any_correlation(rng), imaging.any_weighting(rng)
+        if not is_band and rng.random() < 0.35:  # Texture as fine as the speckle, which only other dates can show.
+            layers[0] *= imaging.speckle(rng, changes.shape, log_uniform(rng, 6, 40), correlation, weighting)
+        own = layers[0] * _season(rng, layers[0], stranger, 0.5 * rng.random() if is_band else seasons)
+        own = own * changes * (_flood(rng, own.shape) if rng.random() < 0.2 else 1)
         echo = imaging.echo_of(rng, layers[1], correlation, weighting) if len(layers) > 1 else None
         own_grain = imaging.speckle(rng, own.shape, looks, correlation, weighting)
-        lasting = rng.uniform(0, 0.35) if looks < 2 and not is_band and rng.random() < 0.4 else 0
+        lasting = rng.uniform(0, 0.35) if looks < 2 and not is_band and rng.random() < 0.25 else 0
 
         def date(scene: np.ndarray, grain: np.ndarray, looks: float) -> Shot:
             shot = Shot((scene * grain)[None], scene, Variance(1 / looks, correlation=correlation), "intensity")
@@ -164,7 +166,7 @@ def _damaged_radar(rng: Generator, layers: np.ndarray) -> Shot:
     if name in ("interpolate", "blur") and rng.random() < 0.35:
         shot = damage.nearest(rng, shot)
     if name == "thermal":
-        if rng.random() < 0.25:  # The estimate may miss a floor that shows in little of the scene.
+        if rng.random() < 0.4:  # The estimate may miss a floor that shows in little of the scene.
             shot = replace(
                 shot,
                 noise=replace(shot.noise, gain=shot.noise.gain / 3, constant=shot.noise.constant / 9),

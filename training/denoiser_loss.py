@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 SCATTERER_WEIGHT = 8
-CHANGE_WEIGHT = 5
+CHANGE_WEIGHT = 3
 """A stack is there to show change, so a change that is lost costs more than a faint false one."""
 
 
