@@ -166,12 +166,12 @@ def _damaged_radar(rng: Generator, layers: np.ndarray) -> Shot:
     if name in ("interpolate", "blur") and rng.random() < 0.35:
         shot = damage.nearest(rng, shot)
     if name == "thermal":
-        if rng.random() < 0.4:  # The estimate may miss a floor that shows in little of the scene.
-            shot = replace(
-                shot,
-                noise=replace(shot.noise, gain=shot.noise.gain / 3, constant=shot.noise.constant / 9),
-                is_even=False,
-            )
+        if rng.random() < 0.45:  # The estimate may miss a floor that shows in little of the scene.
+            seen = 0 if rng.random() < 0.65 else 1 / 3
+            if not seen:  # It would not have missed negative values.
+                shot = damage.clip_below(shot, float(np.quantile(shot.mean, 0.02)) * log_uniform(rng, 0.003, 0.1))
+            noise = replace(shot.noise, gain=shot.noise.gain * seen, constant=shot.noise.constant * seen**2)
+            shot = replace(shot, noise=noise, is_even=False)
         if rng.random() < 0.3:
             shot = damage.resample(rng, shot, int(rng.integers(2)))
     return shot
