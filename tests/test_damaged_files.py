@@ -90,6 +90,14 @@ def test_each_side_of_a_mosaic_is_filtered_as_its_own_noise_needs(looks):
         assert error_db(denoise(mosaic), where) < error_db(denoise(whole), where) + 1.5
 
 
+@pytest.mark.parametrize("stored", [lambda power: power, np.sqrt, lambda power: 10 * np.log10(power) - 12])
+def test_a_dense_town_shows_its_looks_in_any_unit(stored):
+    rng = np.random.default_rng(1)
+    points = (rng.random(SHAPE) < 0.025) * 10 ** rng.uniform(1, 3.5, SHAPE)
+    noise = estimate_noise(stored((1 + ndimage.gaussian_filter(points, 0.6)) * speckle(SHAPE, 3, 0.3)))
+    assert 2 < noise.looks < 6 or (stored is np.sqrt and 8 < noise.looks < 24)  # Amplitude may be filtered as it is.
+
+
 def test_given_looks_are_obeyed_and_add_no_other_term():
     points = np.random.default_rng(0).random(SHAPE) < 0.03
     town = (1 + ndimage.gaussian_filter(300.0 * points, 0.6)) * speckle(SHAPE, 4, 0.3)

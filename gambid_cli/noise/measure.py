@@ -73,7 +73,7 @@ def measure(
         evidence = examine(to_linear(stored, unit, options.linear_unit, calibration))
     if evidence and is_converted:
         speckles = {kind: _RADAR_ODDS * evidence.kinds[kind] + (kind == "intensity") / 10 for kind in INTENSITIES}
-        evidence = evidence._replace(kinds=evidence.kinds | speckles)
+        evidence = _with_odds(evidence, evidence.kinds | speckles)
     noise = options.known or fitted_noise(evidence, options)
     if unit == UNKNOWN and not options.takes_magnitudes:
         why = "filtered as stored" + ("" if noise.is_magnitude else ", mean kept")
@@ -88,15 +88,17 @@ def _from_instrument(evidence: Evidence | None, modality: str | None) -> Evidenc
     """A file that names its instrument leaves only the kinds of image which that gives."""
     if evidence is None or modality is None:
         return evidence
-    kinds = {kind: (odds + 0.01) * (kind in MODALITIES[modality]) for kind, odds in evidence.kinds.items()}
-    return evidence._replace(kinds={kind: odds / sum(kinds.values()) for kind, odds in kinds.items()})
+    allowed = MODALITIES[modality]
+    return _with_odds(evidence, {kind: (odds + 0.01) * (kind in allowed) for kind, odds in evidence.kinds.items()})
 
 
 def _as_flagged(evidence: Evidence, options: NoiseOptions | None) -> Evidence:
     """A flag that names speckle leaves only the kinds of image that have it."""
     if options is None or not (options.looks or options.law in ("gamma", "gamma-gaussian")):
         return evidence
-    kinds = {
-        kind: odds * (kind in (*INTENSITIES, "amplitude", "logarithm") or 0.05) for kind, odds in evidence.kinds.items()
-    }
-    return evidence._replace(kinds={kind: odds / sum(kinds.values()) for kind, odds in kinds.items()})
+    speckled = (*INTENSITIES, "amplitude", "logarithm")
+    return _with_odds(evidence, {kind: odds * (kind in speckled or 0.05) for kind, odds in evidence.kinds.items()})
+
+
+def _with_odds(evidence: Evidence, odds: dict[str, float]) -> Evidence:
+    return evidence._replace(kinds={kind: each / sum(odds.values()) for kind, each in odds.items()})

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from gambid_cli.core.arrays import Pixels
-from gambid_cli.report.pictures import Stretch, residual_picture, views_of
+from gambid_cli.report.pictures import DecibelStretch, Stretch, residual_picture, views_of
 
 _GAP = 8
 
@@ -30,7 +30,7 @@ class Preview:
         width = max(view.pixels.shape[1] for view, _ in self._pairs)
         rows = []
         for before, after in self._pairs:
-            stretch = Stretch.of(after.pixels, self._speckle)
+            stretch = (DecibelStretch if self._speckle else Stretch).of(after.pixels)
             residual = residual_picture(before.pixels, after.pixels, self._speckle)
             panels = stretch.grey(before.pixels), stretch.grey(after.pixels), residual
             margins = (0, _GAP), (0, width + _GAP - residual.shape[1]), (0, 0)
