@@ -13,7 +13,7 @@ from training.denoiser_examples import BODIES, CELLS, GROUND, PICTURES
 from training.real_radar import real_radar
 
 IMAGE_SIDE, TRAINED_BLOCKS = 144, 12
-REAL_SHARE = 0.06
+REAL_SHARE = 0.12
 _ANY = PICTURES | {"terrain": 0.1, "anatomy": 0.1, "cells": 0.1, "flat": 0.03}
 SHARES = {
     "radar": 0.4,

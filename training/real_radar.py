@@ -7,21 +7,25 @@ from gambid_cli.noise.gamma_moments import log_variance
 from gambid_cli.noise.laws import Variance
 from gambid_cli.simulate.shot import Shot
 
-_CHIP, _LAGS = 32, 8
+_CHIP, _LAGS = 32, 10
 
 
 def real_radar(rng: Generator, image: np.ndarray, side: int) -> Shot:
     """Multilooked at random, in a random unit. Its `mean` is not known, and holds the image itself."""
-    spans = (1, 1) if rng.random() < 0.55 else rng.integers(1, 5, 2).tolist()
-    variance, correlation = 1.0, []
+    spans = (1, 1) if rng.random() < 0.3 else rng.integers(1, 5, 2).tolist()
+    # Ground-range products have about two pixels to a resolution cell.
+    is_oversampled = rng.random() < 0.65
+    power, variance, correlation = np.abs(image) ** 2 + np.float32(0.1), 1.0, []
     for axis, span in enumerate(spans):
+        step = max(int(span / rng.uniform(1.5, 4)), 1) if is_oversampled else span
+        weights = np.hamming(span + 2)[1:-1] ** rng.choice([0, 1]) if is_oversampled else np.ones(span)
+        weights /= weights.sum()
         single = _intensity_correlations(image if axis else image.T)
         lags = np.subtract.outer(np.arange(span), np.arange(span))
-        own, next_one = (single[np.abs(lags + shift)].mean() for shift in (0, span))
+        own, next_one = (weights @ single[np.abs(lags + shift)] @ weights for shift in (0, step))
         variance, correlation = variance * own, [*correlation, float(next_one / own)]
-    rows, columns = (length // span for length, span in zip(image.shape, spans, strict=True))
-    power = np.abs(image[: rows * spans[0], : columns * spans[1]]) ** 2 + np.float32(0.1)
-    power = power.reshape(rows, spans[0], columns, spans[1]).mean((1, 3))
+        windows = np.lib.stride_tricks.sliding_window_view(power, span, axis)
+        power = windows[(slice(None),) * axis + (slice(None, None, step),)] @ np.float32(weights)
     power = np.pad(power, [(0, max(side - length, 0)) for length in power.shape], "symmetric")
     row, column = (rng.integers(length - side + 1) for length in power.shape)
     power = power[row : row + side, column : column + side]

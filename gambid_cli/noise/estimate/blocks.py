@@ -105,10 +105,10 @@ def describe(blocks: Pixels) -> Blocks:
 def _without_scatterers(blocks: Pixels) -> Pixels:
     """Clipped above what noise reaches, since in a town every cell has a bright point."""
     ordered = np.sort(blocks[:, ::2, ::2].reshape(len(blocks), -1), -1)
-    ranks = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True) * [2, 3] // 4
+    ranks = np.outer(np.count_nonzero(~np.isnan(ordered), axis=1), [2, 3]).astype(int) // 4
     median, quartile = np.take_along_axis(ordered, ranks, -1).T
     top = np.where(quartile > median, median + _NOISE_REACH * (quartile - median), np.float32(np.inf))
-    return np.minimum(blocks, top[:, None, None])
+    return np.minimum(blocks, top[:, None, None], dtype=np.float32)
 
 
 def _middle(values: np.ndarray) -> np.ndarray:
