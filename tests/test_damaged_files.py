@@ -115,6 +115,12 @@ def test_a_word_in_a_name_does_not_overrule_the_pixels(gambid, tmp_path, name):
     assert band["unit"] == "unknown" and band["noise"]["law"].startswith("poisson")
 
 
+def test_one_bands_guess_of_a_unit_does_not_rule_many_that_show_none():
+    bands = synthesize(np.array([fields(SHAPE) / 4] * 6), sigma=4)
+    bands[2] = 10 * np.log10(POWER)
+    assert_array_equal(denoise(bands, method="boxcar")[3], denoise(bands[3], method="boxcar"))
+
+
 def test_confidence_is_high_on_plain_noise_and_low_on_texture_alone():
     texture = ndimage.gaussian_filter(scene("texture", SHAPE), 0.5)
     assert estimate_noise(POWER).confidence > 0.9 > 0.6 > estimate_noise(texture).confidence

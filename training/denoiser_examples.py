@@ -20,14 +20,14 @@ CELLS = {"fibres": 0.33, "cells": 0.3, "spots": 0.1, "photograph": 0.12, "collag
 BODIES = {"anatomy": 0.65, "collage": 0.15, "photograph": 0.15, "flat": 0.05}
 SHARES = {
     "speckled picture": 0.37,
-    "radar": 0.1,
+    "radar": 0.09,
     "damaged radar": 0.16,
     "radar stack": 0.2,
     "radar picture": 0.015,
     "infrared": 0.03,
     "additive": 0.02,
     "camera": 0.05,
-    "mri": 0.03,
+    "mri": 0.04,
     "b-mode": 0.025,
 }
 _RADAR_DAMAGE = {"mosaic": 0.25, "thermal": 0.3, "floor": 0.04, "nearest": 0.3, "interpolate": 0.08, "blur": 0.03}
@@ -49,7 +49,7 @@ class Examples:
             shot, others = self._radar_stack(rng, changes)
         else:
             shot = self._shot(rng, kind, side)
-            if kind in ("camera", "additive", "mri") and rng.random() < 0.35:
+            if kind in ("camera", "additive", "mri") and rng.random() < (0.55 if kind == "mri" else 0.35):
                 others = self._neighbours(rng, shot)
         inputs = network_inputs(rng, shot.draws[0], shot.mean, _hint(rng, shot, "radar" in kind), others)
         # At one or two looks so small a change hardly shows, and seeking it would only make specks.
@@ -76,6 +76,9 @@ class Examples:
         scene = np.sqrt(self.bank.crop(rng, {"camera": CELLS, "mri": BODIES, "additive": PICTURES}[kind], side)[0])
         if kind == "mri" and scene.min() > 0.5:  # A crop of air alone was scaled up to a mean of 1.
             scene = scene * (rng.random() < 0.8)
+        if kind == "mri" and rng.random() < 0.5:  # Vessels and folds that are as small as a voxel.
+            grain = correlated_normal(rng, scene.shape, (round(rng.uniform(0.1, 0.7), 2),) * 2)
+            scene = scene * np.exp(log_uniform(rng, 0.03, 0.25) * grain)
         shot = getattr(imaging, kind)(rng, scene)
         return damage.interpolate(rng, shot) if kind != "mri" and rng.random() < 0.1 else shot
 
@@ -119,8 +122,12 @@ class Examples:
         drift, side = log_uniform(rng, 0.05, 3) * rng.standard_normal(2), len(shot.mean)
         stranger = np.sqrt(self.bank.crop(rng, CELLS | BODIES, side)[0]) * shot.mean.mean()
         mixed = rng.choice([0, log_uniform(rng, 0.03, 1)])
+        detail = shot.mean - ndimage.gaussian_filter(shot.mean, rng.uniform(1, 3))
+        shared = rng.uniform(0.1, 1) if rng.random() < 0.6 else 1  # The next slice cuts through other small things.
         for sign in (1, -1)[: rng.integers(1, 3)]:
-            mean = ndimage.shift(shot.mean, sign * drift, order=1, mode="mirror") * (1 - mixed) + mixed * stranger
+            mean = shot.mean - (1 - shared) * detail + (1 - shared**2) ** 0.5 * np.roll(detail, 5 * sign, (0, 1))
+            mean = ndimage.shift(mean, sign * drift, order=1, mode="mirror") * (1 - mixed) + mixed * stranger
+            mean = np.maximum(mean, shot.mean.min())
             noise = correlated_normal(rng, mean.shape, shot.noise.correlation)
             others.append(mean + np.sqrt(np.maximum(shot.noise.at(mean), 0) / each) * noise)
         return np.array(others), 1 / each

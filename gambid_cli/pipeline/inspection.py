@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -59,15 +59,21 @@ class Inspector:
         laws = [plan.noise.law for plan in plans.values() if plan.noise]
         if self.modality != "ultrasound" and 2 * laws.count("ultrasound") >= max(len(laws), 1):
             return replace(self, is_ultrasound=True).inspect(layers, pools)
-        # Bands of one page share a unit, so those that show it speak for those that do not.
-        shown = defaultdict(set)
+        pages = defaultdict(list)
         for plan in plans.values():
-            if plan.unit in UNITS and not plan.copied:
-                shown[plan.layer.page].add(plan.unit)
-        for layer, plan in plans.items():
-            if plan.unit == UNKNOWN and plan.is_signal and len(shown[layer.page]) == 1:
-                plans[layer] = self.inspect_as(layer, min(shown[layer.page]), "like the other bands")
+            pages[plan.layer.page] += [plan] * plan.is_signal
+        plans |= {plan.layer: plan for bands in pages.values() for plan in self._in_one_unit(bands)}
         return [plans.get(layer) or replace(passed_through(image, layer, plans), image=self.number) for layer in layers]
+
+    def _in_one_unit(self, bands: Sequence[LayerPlan]) -> Iterator[LayerPlan]:
+        """Bands of one page share a unit, so those that show it speak for the rest, unless they are a few guesses."""
+        shown = [band for band in bands if band.unit in UNITS and not band.copied]
+        unknown = [band for band in bands if band.unit == UNKNOWN]
+        stray = [band for band in shown if band.is_guess and band.unit != "intensity"]
+        if len(stray) == len(shown) and 2 * len(stray) < sum(not band.copied for band in unknown):
+            yield from (self.inspect_as(band.layer, UNKNOWN, "like the other bands") for band in stray)
+        elif len({band.unit for band in shown}) == 1:
+            yield from (self.inspect_as(band.layer, shown[0].unit, "like the other bands") for band in unknown)
 
     def inspect_first(self) -> LayerPlan:
         """Of the first layer that is a picture. The rest of its page is looked at too, since bands share a unit."""

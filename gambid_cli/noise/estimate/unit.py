@@ -16,15 +16,18 @@ _ODDS_OF_A_WORD = 0.2
 """A word in a name settles what the pixels leave open: its unit must be at least this likely beside the likeliest."""
 _SHARE_OF_SMOOTH_DECIBELS = 0.9
 """Backscatter lies below 0 dB, and filtered or many-look speckle is nearly Gaussian there."""
+_CAUTION_ABOVE_0_DB = 6
+"""Any scan or photograph has values such as uncalibrated dB has, and would be ruined as power."""
 
 
 def unit_odds(evidence: Evidence, stored: Pixels) -> dict[str | None, float]:
     """How likely each unit is. None stands for values that are not radar's, or whose scale is lost."""
     kinds, decibels = evidence.kinds, 0.0
-    if decibel_scale(stored, float(np.median(evidence.deviation))):
-        decibels = kinds["logarithm"]
-        if np.mean(evidence.level < -2 * evidence.deviation) > 0.5:
-            decibels += _SHARE_OF_SMOOTH_DECIBELS * (1 - decibels - kinds["photons"])
+    scale = decibel_scale(stored, float(np.median(evidence.deviation)))
+    if scale and np.mean(evidence.level < -2 * evidence.deviation) > 0.5:
+        decibels = kinds["logarithm"] + _SHARE_OF_SMOOTH_DECIBELS * (1 - kinds["logarithm"] - kinds["photons"])
+    elif scale == 1:
+        decibels = kinds["logarithm"] ** _CAUTION_ABOVE_0_DB
     odds: dict[str | None, float] = {"db": decibels, "amplitude": kinds["amplitude"]}
     odds["intensity"] = sum(kinds[kind] for kind in INTENSITIES)
     return odds | {None: 1 - sum(odds.values())}
