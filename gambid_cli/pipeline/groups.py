@@ -13,6 +13,8 @@ from gambid_cli.pipeline.settings import STACK_NEIGHBOURS, Settings
 
 MOST_CHANNELS = 16
 VOLUME_NEIGHBOURS = 4
+_THICK_SLICE, _THICK_NEIGHBOURS = 0.75, 2
+"""From so many pixels apart, only the next slice on either side shows the same things."""
 _DATES_AT_ONCE, _SLICES_AT_ONCE = 32, 16
 
 Series = Sequence[Sequence[LayerPlan]]
@@ -48,10 +50,12 @@ class Group:
         return tuple(notes)
 
 
-def groups_of(series: Series, joint: bool, wanted: Collection[int], settings: Settings) -> Iterator[Group]:
+def groups_of(
+    series: Series, joint: bool, wanted: Collection[int], settings: Settings, spacing: float | None = None
+) -> Iterator[Group]:
     """Split a series by channel. Only the layers of the `wanted` images are to be filtered.
 
-    With `past`, that is only the last date.
+    With `past`, that is only the last date. `spacing` is that of slices, in pixels, if it is known.
 
     A date that lacks one of the joint channels has each of the others filtered by itself.
     """
@@ -70,7 +74,8 @@ def groups_of(series: Series, joint: bool, wanted: Collection[int], settings: Se
                 and any(series[at][number].image in wanted for number in numbers)
             ]
             if to_filter:
-                yield from _parts([[series[at][number] for number in numbers] for at in members], to_filter, settings)
+                dates = [[series[at][number] for number in numbers] for at in members]
+                yield from _parts(dates, to_filter, settings, spacing)
 
 
 def nearest(date: int, count: int, neighbours: int) -> list[int]:
@@ -79,7 +84,7 @@ def nearest(date: int, count: int, neighbours: int) -> list[int]:
     return [other for other in range(start, min(start + neighbours + 1, count)) if other != date]
 
 
-def _parts(dates: Series, to_filter: list[int], settings: Settings) -> Iterator[Group]:
+def _parts(dates: Series, to_filter: list[int], settings: Settings, spacing: float | None) -> Iterator[Group]:
     """A long series goes a part at a time, so that memory does not grow with it."""
     method = METHODS[settings.method]
     if len(dates) == 1 and method.function:
@@ -90,6 +95,7 @@ def _parts(dates: Series, to_filter: list[int], settings: Settings) -> Iterator[
     if method.takes_every_date and settings.stack:
         most = at_once = len(dates)
     if not settings.stack:  # Slabs of even depth, since the last pass has no use for a thin one.
+        most = _THICK_NEIGHBOURS if spacing and spacing >= _THICK_SLICE else most
         at_once = math.ceil(len(dates) / math.ceil(len(dates) / at_once))
     for _, part in groupby(to_filter, lambda at: at // at_once):
         neighbours = {at: nearest(at, len(dates), most) for at in part}

@@ -41,10 +41,9 @@ def make_plan(images: Sequence[Image], settings: Settings, wanted: Collection[in
             f"{image.name}: is a diffusion series, whose anisotropy gambid would distort; use MRtrix3's dwidenoise "
             "or DIPY's patch2self, or pass --no-volume to filter each slice alone"
         )
+    spacing = image.voxel[0] / max(image.voxel[1:]) if image.voxel else None
     if settings.volume is None and "slices" in method.together and not settings.stack and len(images) == 1:
-        settings = replace(
-            settings, volume=image.voxel is not None and image.voxel[0] <= _THICKEST * max(image.voxel[1:])
-        )
+        settings = replace(settings, volume=spacing is not None and spacing <= _THICKEST)
     keeps_samples = method.uses_sample and len(image.layers) <= _KEPT_SAMPLES
     inspectors = [
         Inspector(each, settings.noise, number, keeps_samples, settings.hot_pixels)
@@ -71,7 +70,7 @@ def make_plan(images: Sequence[Image], settings: Settings, wanted: Collection[in
     if image.is_matrix:
         groups = [Group("matrix", series) for series in every_series if not series[0][0].copied]
     else:
-        groups = [group for series in every_series for group in groups_of(series, joint, wanted, settings)]
+        groups = [group for series in every_series for group in groups_of(series, joint, wanted, settings, spacing)]
     start = -1 if settings.past else 0
     found = {layer.key: layer for series in every_series for date in series[start:] for layer in date}
     found |= {layer.key: replace(layer, notes=layer.notes + group.notes) for group in groups for layer in group.wanted}
