@@ -19,10 +19,10 @@ GROUND = {"terrain": 0.6, "town": 0.12, "aerial": 0.2, "flat": 0.08}
 CELLS = {"fibres": 0.33, "cells": 0.3, "spots": 0.1, "photograph": 0.12, "collage": 0.11, "flat": 0.04}
 BODIES = {"anatomy": 0.65, "collage": 0.15, "photograph": 0.15, "flat": 0.05}
 SHARES = {
-    "speckled picture": 0.37,
+    "speckled picture": 0.35,
     "radar": 0.09,
     "damaged radar": 0.16,
-    "radar stack": 0.2,
+    "radar stack": 0.22,
     "radar picture": 0.015,
     "infrared": 0.03,
     "additive": 0.02,
@@ -45,8 +45,9 @@ class Examples:
     def _example(self, rng: Generator, side: int) -> dict[str, np.ndarray]:
         kind, others, changes = pick(rng, SHARES), None, np.ones((side, side), np.float32)
         if kind == "radar stack":
-            changes = _small_changes(rng, changes.shape) if rng.random() < 0.7 else changes
-            shot, others = self._radar_stack(rng, changes)
+            is_still = rng.random() < 0.36
+            changes = _small_changes(rng, changes.shape) if not is_still and rng.random() < 0.7 else changes
+            shot, others = self._radar_stack(rng, changes, is_still)
         else:
             shot = self._shot(rng, kind, side)
             if kind in ("camera", "additive", "mri") and rng.random() < (0.55 if kind == "mri" else 0.35):
@@ -82,25 +83,27 @@ class Examples:
         shot = getattr(imaging, kind)(rng, scene)
         return damage.interpolate(rng, shot) if kind != "mri" and rng.random() < 0.1 else shot
 
-    def _radar_stack(self, rng: Generator, changes: np.ndarray) -> tuple[Shot, OtherImages]:
+    def _radar_stack(self, rng: Generator, changes: np.ndarray, is_still: bool) -> tuple[Shot, OtherImages]:
         """A date, and up to three others that each stand for several. Some are another polarisation instead."""
         side = len(changes)
-        layers = self.bank.crop(rng, GROUND if rng.random() < 0.7 else PICTURES, side)
+        layers = self.bank.crop(rng, GROUND if rng.random() < (0.3 if is_still else 0.8) else PICTURES, side)
         layers = layers if rng.random() < 0.7 else layers[:1]
         is_band, count = rng.random() < 0.22, int(rng.integers(1, 4))
         count, each = (1, 1) if is_band else (count, 1 if rng.random() < 0.5 else int(rng.integers(2, 8)))
         stranger = np.log(self.bank.crop(rng, GROUND | {"collage": 0.3}, side)[0]).clip(-3, 3)
-        seasons = 0 if rng.random() < 0.25 else log_uniform(rng, 0.03, 0.5)
+        seasons = 0 if is_still or rng.random() < 0.1 else log_uniform(rng, 0.03, 0.5)
         # Most stacks are of multilooked products.
         looks = imaging.any_looks(rng) if rng.random() < 0.7 else log_uniform(rng, 4, 20)
         correlation, weighting = imaging.any_correlation(rng), imaging.any_weighting(rng)
         if not is_band and rng.random() < 0.35:  # Texture as fine as the speckle, which only other dates can show.
             layers[0] *= imaging.speckle(rng, changes.shape, log_uniform(rng, 6, 40), correlation, weighting)
-        own = layers[0] * _season(rng, layers[0], stranger, 0.5 * rng.random() if is_band else seasons)
+        own = layers[0] * _season(
+            rng, layers[0], stranger, (0.1 if is_still else 0.5) * rng.random() if is_band else seasons
+        )
         own = own * changes * (_flood(rng, own.shape) if rng.random() < 0.2 else 1)
         echo = imaging.echo_of(rng, layers[1], correlation, weighting) if len(layers) > 1 else None
         own_grain = imaging.speckle(rng, own.shape, looks, correlation, weighting)
-        lasting = rng.uniform(0, 0.35) if looks < 2 and not is_band and rng.random() < 0.25 else 0
+        lasting = rng.uniform(0, 0.35) if looks < 2 and not (is_band or is_still) and rng.random() < 0.25 else 0
 
         def date(scene: np.ndarray, grain: np.ndarray, looks: float) -> Shot:
             shot = Shot((scene * grain)[None], scene, Variance(1 / looks, correlation=correlation), "intensity")
@@ -111,7 +114,7 @@ class Examples:
             scene = layers[0] * _season(rng, layers[0], stranger, seasons / each**0.5)
             for change, chance in ((_small_changes, 0.25), (_flood, 0.08)):
                 scene = scene * change(rng, own.shape) ** (1 / each) if rng.random() < chance else scene
-            scene = np.exp(stranger) if is_band and rng.random() < 0.15 else scene
+            scene = np.exp(stranger) if is_band and not is_still and rng.random() < 0.15 else scene
             grain = imaging.speckle(rng, own.shape, looks * each, correlation, weighting)
             others.append(date(scene, grain * (1 - lasting) + lasting * own_grain, looks * each).draws[0])
         return date(own, own_grain, looks), (np.array(others), 1 / each)
