@@ -72,7 +72,7 @@ def simulated_file(rng: Generator, bank: Bank, side: int = IMAGE_SIDE) -> tuple[
         scene, layers = _plain_ground(rng, scene.shape), layers[:1]
     if name == "radar":
         steady = layers[1] if len(layers) > 1 and rng.random() < 0.6 else None
-        if steady is not None and rng.random() < 0.25:  # A city's centre.
+        if steady is not None and rng.random() < 0.3:  # A city's centre.
             steady = steady * log_uniform(rng, 1, 100)
         looks = log_uniform(rng, 5, 50) if rng.random() < 0.2 else None  # As in products made for mapping.
         shot = damaged(rng, radar(rng, scene, draws, steady, looks), steps)

@@ -56,7 +56,10 @@ def measure(
     elif options.takes_magnitudes:
         unit, why = UNKNOWN, f"--noise {options.law} takes the values as they are"
     else:
-        unit = (evidence and odds and unit_shown(odds, evidence.shared_error)) or UNKNOWN
+        unit = (evidence and odds and unit_shown(odds, evidence.shared_error, valid)) or UNKNOWN
+        # Photon counts on a pedestal can look like amplitude, but their noise grows otherwise.
+        if unit == "amplitude" and not fitted_noise(evidence, NoiseOptions()).is_speckle:
+            unit = UNKNOWN
         is_guess, why = unit != UNKNOWN, "from the values"
     deviation = float(np.median(evidence.deviation)) if evidence else None
     scale = (decibel_scale(valid, deviation) or decibel_scale(valid) or 1.0) if unit == "db" else 1.0

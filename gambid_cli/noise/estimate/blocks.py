@@ -13,7 +13,7 @@ _CELL = 8
 _FEWEST_BLOCKS, _MOST_BLOCKS = 24, 96
 _SATURATED_SHARE, _FEWEST_UNSATURATED = 0.01, 4
 _NOISE_REACH = 8
-"""In spans from the median to the upper quartile. One-look speckle has 0.2% of its power beyond."""
+"""In spans from the median to the upper quartile. One-look speckle has 1% of its power beyond."""
 _PIXELS_A_BLOCK = 2 * SIDE**2
 """A small image shows half of its pixels, so that the estimate stays a small part of its run."""
 _L_MOMENTS = (
@@ -103,12 +103,12 @@ def describe(blocks: Pixels) -> Blocks:
 
 
 def _without_scatterers(blocks: Pixels) -> Pixels:
-    """Clipped above what noise reaches, since in a town every cell has a bright point."""
+    """What lies above the reach of noise becomes the median, since in a town every cell has a bright point."""
     ordered = np.sort(blocks[:, ::2, ::2].reshape(len(blocks), -1), -1)
     ranks = np.outer(np.count_nonzero(~np.isnan(ordered), axis=1), [2, 3]).astype(int) // 4
     median, quartile = np.take_along_axis(ordered, ranks, -1).T
     top = np.where(quartile > median, median + _NOISE_REACH * (quartile - median), np.float32(np.inf))
-    return np.minimum(blocks, top[:, None, None], dtype=np.float32)
+    return np.where(blocks > top[:, None, None], median[:, None, None], blocks)
 
 
 def _middle(values: np.ndarray) -> np.ndarray:

@@ -20,8 +20,10 @@ KINDS_OF = {
     "ultrasound": ("b-mode",),
 }
 """The laws that can be found unaided, and the kinds of image that follow each."""
-_BLOCKS_FOR_KIND, _BLOCKS_FOR_TERM = 2, 40
+_BLOCKS_FOR_KIND, _BLOCKS_FOR_TERM = (2, 8), 40
 """The blocks' errors have much in common, so they weigh as no more than this many in each choice."""
+_PLAIN_ERROR = 0.025
+"""Up to this shared error, the blocks weigh their most in the choice of the kind."""
 _SPECKLES = ("gamma", "mixed", "gamma-gaussian")
 _COST_OF_A_TERM = 1.0
 """In log likelihood: what a second term beside speckle must gain."""
@@ -74,7 +76,9 @@ def fitted_noise(found: Evidence | None, options: NoiseOptions) -> Noise:
     fits = [_fitted(law, found, NoiseOptions()) for law in likely]
     if speckles := [fit for fit in fits if fit.law in _SPECKLES]:
         fits = [min(speckles, key=cost_of_terms), *(fit for fit in fits if fit.law not in _SPECKLES)]
-    fit = min(fits, key=lambda fit: min(blocks, _BLOCKS_FOR_KIND) * fit.misfit - math.log(odds_of_kind[fit.law]))
+    fewest, most = _BLOCKS_FOR_KIND
+    worth = min(max(most * (_PLAIN_ERROR / found.shared_error) ** 2, fewest), most, blocks)
+    fit = min(fits, key=lambda fit: worth * fit.misfit - math.log(odds_of_kind[fit.law]))
     odds_of_fit = odds_of_kind[fit.law] / sum(odds.values())
     if is_sized:
         fit = _fitted(fit.law, found, options)

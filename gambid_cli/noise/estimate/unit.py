@@ -10,7 +10,7 @@ from gambid_cli.noise.options import INTENSITIES
 
 _SURE = {"db": 0.5, "intensity": 0.75, "amplitude": 0.75}
 """A wrong unit moves the mean, and an unknown one does not, so a unit must be this likely."""
-_CLEAR_ERROR = 0.04
+_CLEAR_ERROR, _LEAST_DOUBT = 0.04, 0.05
 """Texture skews intensity as amplitude is skewed. Beyond this shared error, amplitude must be ever surer."""
 _ODDS_OF_A_WORD = 0.2
 """A word in a name settles what the pixels leave open: its unit must be at least this likely beside the likeliest."""
@@ -33,9 +33,13 @@ def unit_odds(evidence: Evidence, stored: Pixels) -> dict[str | None, float]:
     return odds | {None: 1 - sum(odds.values())}
 
 
-def unit_shown(odds: dict[str | None, float], shared_error: float) -> str | None:
+def unit_shown(odds: dict[str | None, float], shared_error: float, stored: Pixels) -> str | None:
     unit = max(odds, key=odds.__getitem__)
-    doubt = (1 - odds[unit]) * (max(shared_error / _CLEAR_ERROR, 1) ** 2 if unit == "amplitude" else 1)
+    doubt, texture = 1 - odds[unit], max(shared_error / _CLEAR_ERROR, 1)
+    if unit == "amplitude":
+        # Products hold amplitude as whole numbers, and calibrated backscatter mostly as power.
+        is_whole = not np.any(np.abs(stored - np.rint(stored)) > 0)
+        doubt = doubt * texture**0.5 if is_whole else max(doubt, _LEAST_DOUBT) * texture**2
     return unit if unit and doubt <= 1 - _SURE[unit] else None
 
 
