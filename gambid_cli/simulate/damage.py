@@ -81,9 +81,9 @@ def interpolate(rng: Generator, shot: Shot) -> Shot:
     return resample(rng, shot, 1 if rng.random() < 0.75 else 3)
 
 
-def blur(rng: Generator, shot: Shot) -> Shot:
+def blur(rng: Generator, shot: Shot, widest: float = 0.9) -> Shot:
     """White noise comes out with a known size and correlation."""
-    taps = gaussian_taps(rng.uniform(0.35, 0.9))
+    taps = gaussian_taps(rng.uniform(0.35, widest))
     draws, mean = (ndimage.convolve1d(ndimage.convolve1d(each, taps, -1), taps, -2) for each in (shot.draws, shot.mean))
     if any(shot.noise.correlation):
         return replace(shot, draws=draws, mean=mean, is_even=False)

@@ -119,7 +119,9 @@ def camera(rng: Generator, scene: Pixels, draws: int = 1) -> Shot:
         counts = rng.standard_gamma(counts, dtype=np.float32)
     sigma = gain * log_uniform(rng, 0.1, 5) * (rng.random() < 0.7)
     values = gain * counts + sigma * rng.standard_normal(counts.shape, np.float32)
-    return Shot(values, scene, Variance(gain=gain * (1 + is_multiplied), constant=sigma**2), "photons")
+    shot = Shot(values, scene, Variance(gain=gain * (1 + is_multiplied), constant=sigma**2), "photons")
+    # A scanner's amplifier, or charge that spreads, shares a little of each pixel with the next.
+    return blur(rng, shot, 0.46) if rng.random() < 0.35 else shot
 
 
 def additive(rng: Generator, scene: Pixels, draws: int = 1) -> Shot:
