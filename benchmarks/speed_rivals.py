@@ -8,7 +8,7 @@ import bm3d
 import gambid_cli
 from benchmarks.timing import LOOKS, Comparison, beside_orfeo
 
-TARGETS = {"lee": 4, "kuan": 3, "frost": 3, "gamma-map": 3}
+TARGETS = {"lee": 10, "kuan": 3, "frost": 3, "gamma-map": 3}
 BM3D_SIZE = 512
 SIGMA = 25.0
 

@@ -17,10 +17,10 @@ def comparisons(scratch: Path) -> Iterable[Comparison]:
     for side, count, flags in ((4096, 30, ("--memory", "2G")), (512, 200, ())):
         folder, name = dates(scratch, side, count), f"--stack, {count} dates of {side}x{side}"
         ours, apart = denoise(folder, scratch, "--stack", *flags), denoise(folder, scratch, *flags)
-        yield Comparison(name, ours, "one by one", apart, count * side**2 / 1e6, 1 / 3)
+        yield Comparison(name, ours, "one by one", apart, count * side**2 / 1e6, 1 / 2)
     images = gambid_cli.synthesize(np.array([scene("sar", 2048)] * 8), looks=1)
     for mode, name, count, target in (
-        ("stack", "8 one-look dates", 8, 1 / 3),
+        ("stack", "8 one-look dates", 8, 1 / 2),
         ("volume", "8 slices", 8, 1 / 3),
         ("joint", "2 channels", 2, 0),
     ):

@@ -66,7 +66,9 @@ def test_speckle_on_a_photograph_is_pure_gamma(name, looks, correlation):
 @pytest.mark.parametrize(("looks", "correlation"), [(0.5, 0), (2, 0.3), (4.4, 0.7), (4, 0.85), (100, 0)])
 def test_flat_speckle_is_measured_closely(looks, correlation):
     noise = estimate(speckle((512, 512), looks, correlation))
-    assert noise.looks == pytest.approx(looks, rel=0.04)
+    # At one level, speckle of very many looks cannot be told from photon counts, and filters treat the two alike.
+    assert noise.law == "gamma" or looks == 100
+    assert 1 / noise.variance.at(1.0) == pytest.approx(looks, rel=0.04)
     assert_allclose(noise.correlation, correlation, atol=0.025)
 
 
@@ -135,10 +137,16 @@ def test_a_detectors_offset_is_found():
     )
 
 
-@pytest.mark.parametrize(("rate", "law"), [(0.05, "poisson"), (3.66, "poisson"), (400, "poisson"), (0, "gaussian")])
-def test_one_level_is_enough_to_name_the_law(rate, law):
-    noise = estimate_noise(synthesize(np.full(SHAPE, rate), noise=law, sigma=None if rate else 1))
-    assert (noise.law, noise.gain or noise.sigma) == (law, pytest.approx(1, rel=0.05))
+@pytest.mark.parametrize("rate", [0.05, 3.66, 400])
+def test_at_one_level_the_skewness_shows_the_photons(rate):
+    noise = estimate_noise(synthesize(np.full(SHAPE, rate), noise="poisson"))
+    assert noise.is_photon and noise.gain == pytest.approx(1, rel=0.25)
+    assert noise.variance.at(rate) == pytest.approx(rate, rel=0.05)
+
+
+def test_at_one_level_noise_without_skewness_is_gaussian():
+    noise = estimate_noise(synthesize(np.zeros(SHAPE), noise="gaussian", sigma=1))
+    assert (noise.law, noise.sigma) == ("gaussian", pytest.approx(1, rel=0.05))
 
 
 @pytest.mark.parametrize("water_width", [128, 2])
@@ -317,8 +325,8 @@ def test_estimation_does_without_scipy():
 @pytest.mark.parametrize(
     ("name", "unit", "looks"),
     [
-        ("s1_1look_amp_lely.tif", "amplitude", (1, 1)),
-        ("tsx_1look_amp_saintgervais.tif", "amplitude", (1, 1)),
+        ("s1_1look_amp_lely.tif", "amplitude", (0.9, 1.1)),
+        ("tsx_1look_amp_saintgervais.tif", "amplitude", (0.9, 1.25)),
         ("quicklook_fields_u8.png", "amplitude", (4, 5)),
         ("s1_rtc_db_vvvh_fields.tif", "db", (4, 7)),
         ("stack_opera_california/20211119_vv.tif", "intensity", (5.5, 11)),

@@ -5,14 +5,16 @@ import json
 
 import pytest
 
-from gambid_cli.methods.table import METHODS
+from gambid_cli.methods.table import ESTIMATOR_REVISION, METHODS
 from tests.conftest import ROOT
 
-FOLDER = ROOT / "gambid_cli" / "methods"
-# The files that each method loads, and their digest at each revision. Add a revision; never edit an earlier one.
+FOLDER = ROOT / "gambid_cli"
+ENGINE = ["methods/gambid/constants.json", "methods/network/weights.npz"]
+# The files that each part loads, its revision, and their digest at each. Add a revision; never edit an earlier one.
 FITTED = {
-    "gambid": (["gambid/constants.json"], {1: "5c9058c926bfa0ab"}),
-    "learned": (["learned/network.onnx"], {1: "767ad89e888daa95"}),
+    "the estimator": (["noise/estimate/weights.npz"], ESTIMATOR_REVISION, {2: "19da9691ac86a8c7"}),
+    "gambid": (ENGINE, METHODS["gambid"].own_revision, {0: "5e2987f27ef7096e"}),
+    "learned": (ENGINE, METHODS["learned"].own_revision, {0: "5e2987f27ef7096e"}),
 }
 
 
@@ -23,13 +25,13 @@ def digest(names):
     return hashlib.sha256(b"".join(content(FOLDER / name) for name in names)).hexdigest()[:16]
 
 
-@pytest.mark.parametrize("method", FITTED)
-def test_new_constants_or_weights_come_with_a_new_revision(method):
-    names, digests = FITTED[method]
-    assert METHODS[method].revision == max(digests)
-    assert digest(names) == digests[max(digests)], f"raise the revision of {method}, and add its digest here"
+@pytest.mark.parametrize("part", FITTED)
+def test_new_constants_or_weights_come_with_a_new_revision(part):
+    names, revision, digests = FITTED[part]
+    assert revision == max(digests)
+    assert digest(names) == digests[revision], f"raise the revision of {part}, and add its digest here"
 
 
-def test_every_file_of_fitted_numbers_belongs_to_a_method():
-    files = [path for path in FOLDER.rglob("*.*") if path.suffix != ".py" and "__pycache__" not in path.parts]
-    assert set(files) == {FOLDER / name for names, _ in FITTED.values() for name in names}
+def test_every_file_of_fitted_numbers_has_a_revision():
+    files = [path for suffix in ("npz", "json") for path in FOLDER.rglob(f"*.{suffix}")]
+    assert set(files) == {FOLDER / name for names, *_ in FITTED.values() for name in names}

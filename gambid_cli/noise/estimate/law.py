@@ -182,7 +182,7 @@ def _named(fit: _Fit, found: Evidence, options: NoiseOptions) -> Noise:
     sigma, offset, origin = math.sqrt(max(constant, 0)) or None, None, None
     if gain and not speckle:
         origin = -constant / gain
-        is_plain = options.law == "auto" and abs(origin) < _NEGLIGIBLE * (dark - origin)
+        is_plain = options.law == "auto" and abs(origin) < _NEGLIGIBLE * (np.median(found.level) - origin)
         law = "poisson" if is_plain and law == "poisson-gaussian" else law
         if law != "poisson-gaussian" or constant < 0:
             sigma, offset = None, origin or None
