@@ -110,7 +110,7 @@ def test_the_shift_of_magnitudes_is_in_power_whether_the_law_is_given_or_found(d
 def test_scaling_the_input_only_scales_the_output(denoised):
     plain = denoised(two_fields())
     assert_array_equal(denoised(two_fields() * np.float32(2**-30)), plain * np.float32(2**-30))
-    assert np.std(denoised(two_fields() * np.float32(1e-9)) * 1e9 / plain) < 0.01  # The network rounds.
+    assert np.nanstd(denoised(two_fields() * np.float32(1e-9)) * 1e9 / plain) < 0.01  # The network rounds.
 
 
 def test_negative_power_in_db_is_finite_and_counted(denoised):

@@ -40,7 +40,9 @@ def test_preview_shows_before_after_and_ratio():
     grey = imageio.imread(preview.png())[..., 0]
     assert grey.shape == (30, 3 * 40 + 16)
     assert grey[:, 20:40].std() > 10
-    assert_array_equal(grey[:, 48:88], 255 * (after > 1))
+    dark, bright = np.unique(grey[:, 48:88])
+    assert 40 < dark < 128 < bright < 255  # In dB, dark water stays grey.
+    assert_array_equal(grey[:, 48:88] == bright, after > 1)
     assert abs(grey[:, 96:116].mean() - grey[:, 116:].mean()) < 5
 
 

@@ -14,9 +14,9 @@ from tests.raster_files import COUNTS, MEASUREMENTS, inspected, load, make_safe,
 PARTS = np.random.default_rng(0).normal(0, 50, (2, 96, 128)).astype(np.float32)
 
 
-@pytest.mark.parametrize(("name", "unit"), [("power_plant", "amplitude"), ("plant_power", "intensity")])
-def test_a_mere_word_in_a_name_does_not_beat_clear_values(tmp_path, name, unit):
-    assert inspected(save(tmp_path / f"{name}.tif", np.hypot(*PARTS)))[0].unit == unit
+@pytest.mark.parametrize("name", ["power_plant", "plant_power"])
+def test_a_mere_word_in_a_name_does_not_beat_clear_values(tmp_path, name):
+    assert inspected(save(tmp_path / f"{name}.tif", np.hypot(*PARTS)))[0].unit == "amplitude"
 
 
 def test_a_type_that_cannot_hold_the_result_is_reported(gambid, tmp_path):

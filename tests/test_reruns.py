@@ -192,5 +192,6 @@ def test_the_first_format_of_the_record_still_opens(gambid, tmp_path):
     tags = {"GAMBID_SOURCE": json.dumps(source), "GAMBID_SETTINGS": '{"method": "lee", "window": 5}'}
     save(tmp_path / "old.tif", speckled(), tags)
     lines = gambid("denoise", "--show-config", tmp_path / "old.tif").stdout.splitlines()
-    assert lines[1:5] == ["version: 1", "denoise:", "  method: lee", "  crop:"]
+    assert "another revision" in lines[1]
+    assert lines[2:6] == ["version: 1", "denoise:", "  method: lee", "  crop:"]
     assert lines[-2:] == ["  lee:", "    window: 5"]

@@ -57,4 +57,9 @@ def test_thin_slices_are_a_volume_by_default(gambid, tmp_path, thickness, flags,
         tmp_path / "a.nii"
     )
     result = gambid("denoise", tmp_path / "a.nii", "-o", tmp_path / "b.nii", "--dry-run", *flags)
-    assert result.exit_code == 0 and ("with 4 others" in result.output) == is_volume
+    assert result.exit_code == 0 and ("with 2 others" in result.output) == is_volume
+
+
+def test_slices_that_lie_closer_than_the_pixels_borrow_from_further(gambid, tmp_path):
+    nibabel.Nifti1Image(rician(anatomy()[..., :5], SIGMA), np.diag([1, 1, 0.5, 1])).to_filename(tmp_path / "a.nii")
+    assert "with 4 others" in gambid("denoise", tmp_path / "a.nii", "-o", tmp_path / "b.nii", "--dry-run").output

@@ -60,7 +60,8 @@ class Examples:
         if kind in ("speckled picture", "infrared"):
             instrument = imaging.radar if kind == "speckled picture" else imaging.infrared
             scene = self.bank.crop(rng, PICTURES, side)[0]
-            return instrument(rng, scene if kind == "speckled picture" and rng.random() < 0.88 else np.sqrt(scene))
+            scene = scene if kind == "speckled picture" and rng.random() < 0.88 else np.sqrt(scene)
+            return replace(instrument(rng, scene), mean=scene)  # As it was before any blur.
         if kind == "radar":
             shot = _radar(rng, self.bank.crop(rng, GROUND, side))
             return damage.rounding(rng, shot) if rng.random() < 0.04 else shot

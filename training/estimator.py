@@ -11,9 +11,10 @@ from gambid_cli.noise.estimate.network import WEIGHTS
 from training import loop
 from training.bank import Bank
 from training.estimator_examples import Truth, simulated_file
+from training.estimator_kinds import refit_kinds
 from training.estimator_network import Estimator, estimator_loss
 
-STEPS = 24_000
+STEPS = 25_000
 MUON_RATE, ADAM_RATE = 0.005, 0.0015
 BATCH, NEW_FILES, KEPT_FILES = 24, 2, 5000
 """A file costs far more than its blocks do, so each serves in about a dozen batches."""
@@ -34,7 +35,9 @@ def fit(bank: Bank, steps: int, checkpoint: Path, first: dict[str, Tensor]) -> d
         return estimator_loss(network(*map(batch.pop, ("planes", "traits", "heights"))), **batch)
 
     recipe = loop.Recipe(losses, lambda _, weights: weights.ndim > 1 and len(weights) >= 32, MUON_RATE, ADAM_RATE)
-    return loop.half_floats(loop.train(network, recipe, steps, checkpoint))
+    trained = loop.train(network, recipe, steps, checkpoint)
+    refit_kinds(trained, bank, 2 * steps)
+    return loop.half_floats(trained)
 
 
 main = loop.command("estimator", STEPS, WEIGHTS, fit)

@@ -54,13 +54,13 @@ STEPS = {
 """For each instrument, in order: how likely each step of damage is, and its variants."""
 
 
-def simulated_file(rng: Generator, bank: Bank, side: int = IMAGE_SIDE) -> tuple[Shot, bool]:
+def simulated_file(rng: Generator, bank: Bank, side: int = IMAGE_SIDE, most_draws: int = 3) -> tuple[Shot, bool]:
     """An image, and whether it came through undamaged."""
     if bank.complex_images and rng.random() < REAL_SHARE:
         return real_radar(rng, bank.complex_images[rng.integers(len(bank.complex_images))], side), True
     name = pick(rng, SHARES)
     steps = [str(rng.choice(variants)) for chance, variants in STEPS[name] if rng.random() < chance]
-    draws = 3 if steps or name in ("radar-mosaic", "mri", "b-mode") else 1
+    draws = most_draws if steps or name in ("radar-mosaic", "mri", "b-mode") else 1
     if name.startswith("radar") or name == "infrared":
         layers = bank.crop(rng, GROUND if rng.random() < (0.2 if name == "infrared" else 0.62) else PICTURES, side, 0.4)
         scene = layers[0] if rng.random() < (0.3 if name == "infrared" else 0.9) else np.sqrt(layers[0])
@@ -92,7 +92,7 @@ class Truth:
     """A file's noise: its variance at each level, and where it is stronger or weaker than that."""
 
     def __init__(self, shot: Shot, is_exact: bool) -> None:
-        self.draws, self.kind, self.noise = shot.draws.astype(np.float32), KINDS.index(_kind_of(shot)), shot.noise
+        self.draws, self.kind, self.noise = shot.draws.astype(np.float32), KINDS.index(kind_of(shot)), shot.noise
         self.least = 0.02 * max(float(np.median(shot.noise.at(shot.mean))), 1e-20) * (not is_exact) + 1e-20
         self.levels, self.factors, self.products = np.zeros(1), np.ones(1), None
         if is_exact:
@@ -141,7 +141,7 @@ class Truth:
         }
 
 
-def _kind_of(shot: Shot) -> str:
+def kind_of(shot: Shot) -> str:
     if shot.kind != "intensity" or not shot.noise.constant:
         return shot.kind
     return INTENSITIES[1] if shot.noise.gain else INTENSITIES[2]

@@ -26,6 +26,14 @@ class Estimator(nn.Module):
 
     def forward(self, planes: Tensor, traits: Tensor, heights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """From (image, block, ...): blocks' log size, log error and correlations; images' kind and error."""
+        blocks, summary, votes, context = self.measure(planes, traits, heights)
+        return blocks, self.kind(summary, votes, context), self.doubt(context.detach())[:, 0]
+
+    def kind(self, summary: Tensor, votes: Tensor, context: Tensor) -> Tensor:
+        return self.classify(torch.cat([votes, context], -1)) + self.weigh(torch.cat([summary, votes], -1))
+
+    def measure(self, planes: Tensor, traits: Tensor, heights: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The blocks' outputs, and the arguments of `kind`."""
         features, energies = planes.flatten(0, 1).permute(0, 3, 1, 2), []
         for layer in (self.first, self.second, self.third):
             features = layer(features).relu()
@@ -36,8 +44,7 @@ class Estimator(nn.Module):
         votes = _pooled(self.vote(torch.cat([own, traits, heights], -1)))
         found = blocks.detach().numpy().clip(-OUTPUT_RANGE, OUTPUT_RANGE)
         summary = torch.from_numpy(summarised(found[..., 0], error_of(found), traits.numpy(), heights.numpy()))
-        logits = self.classify(torch.cat([votes, context], -1)) + self.weigh(torch.cat([summary, votes], -1))
-        return blocks, logits, self.doubt(context.detach())[:, 0]
+        return blocks, summary, votes, context
 
 
 def _layers(*widths: int) -> nn.Sequential:

@@ -58,10 +58,12 @@ def measure(
     else:
         unit = (evidence and odds and unit_shown(odds, evidence.shared_error, valid)) or UNKNOWN
         # Photon counts on a pedestal can look like amplitude, but their noise grows otherwise.
-        if unit == "amplitude" and not fitted_noise(evidence, NoiseOptions()).is_speckle:
+        if unit == "amplitude" and fitted_noise(evidence, NoiseOptions()).law != "gamma":
             unit = UNKNOWN
         is_guess, why = unit != UNKNOWN, "from the values"
     deviation = float(np.median(evidence.deviation)) if evidence else None
+    if unit == "db" and options and is_settled:  # Only the size of the noise tells tenths from hundredths near 0 dB.
+        deviation = _rough_deviation(valid)
     scale = (decibel_scale(valid, deviation) or decibel_scale(valid) or 1.0) if unit == "db" else 1.0
     if options is None:
         return Measurement(unit, why, Noise("none"), is_guess, scale)
@@ -81,6 +83,12 @@ def measure(
     if unit == UNKNOWN and not options.takes_magnitudes:
         why = "filtered as stored" + ("" if noise.is_magnitude else ", mean kept")
     return Measurement(unit, why, noise, is_guess, scale)
+
+
+def _rough_deviation(patches: Pixels) -> float | None:
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = np.abs(patches[:, ::4, 2:] - patches[:, ::4, :-2])
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() else None
 
 
 def _gives_all(options: NoiseOptions) -> bool:

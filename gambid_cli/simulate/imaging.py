@@ -107,7 +107,7 @@ def infrared(rng: Generator, scene: Pixels, draws: int = 1) -> Shot:
         shot = blur(rng, radar(rng, scene, draws, None, log_uniform(rng, 1, 20), (0.0, 0.0)))
     sigma = log_uniform(rng, 0.05, 0.8) * float(np.median(scene))
     noise = Variance(shot.noise.speckle, 0.0, sigma**2, shot.noise.correlation)
-    return Shot(shot.draws + sigma * rng.standard_normal(shot.draws.shape, np.float32), scene, noise, "intensity")
+    return Shot(shot.draws + sigma * rng.standard_normal(shot.draws.shape, np.float32), shot.mean, noise, "intensity")
 
 
 def camera(rng: Generator, scene: Pixels, draws: int = 1) -> Shot:

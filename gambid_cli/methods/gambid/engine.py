@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from gambid_cli.methods.base import Band, TileFilter
-from gambid_cli.methods.gambid.monte_carlo import ESTIMATE_SAMPLES, GUIDE_SAMPLES, MonteCarlo
+from gambid_cli.methods.gambid.monte_carlo import ESTIMATE_SAMPLES, GUIDE_SAMPLES, MonteCarlo, Smoothing
 from gambid_cli.methods.gambid.refinement import Refinement
 from gambid_cli.methods.network.stage import Network
 from gambid_cli.methods.network.unet import MAP_BYTES
 from gambid_cli.methods.shell import Shell, Stage
 
 BYTES_PER_PIXEL, JOINT_BYTES = 60, 84
+_SMOOTHING = 0.5
+"""With this, a strength removes about as much as it does under the Wiener filters."""
 
 
 def engine(
@@ -30,7 +32,9 @@ def engine(
     if refine != "network":
         stages: list[Stage] = [MonteCarlo(bands, samples or ESTIMATE_SAMPLES, patch, window, seed)]
         return Shell(bands, [*stages, Refinement(bands, strength)] if refine == "wiener" else stages, strength)
-    stages = [MonteCarlo(bands, samples or GUIDE_SAMPLES, patch, window, seed), Network(bands, strength, turns)]
+    extra = [Smoothing(bands, _SMOOTHING * (strength - 1), patch, window, seed)] if strength > 1 else []
+    network = Network(bands, strength, turns, sum(stage.reach for stage in extra))
+    stages = [MonteCarlo(bands, samples or GUIDE_SAMPLES, patch, window, seed), network, *extra]
     return Shell(bands, stages, guide_strength(bands, strength))
 
 

@@ -37,3 +37,23 @@ class MonteCarlo:
         for plane in (*mean, spread):
             mirror_around(plane, box, GRID)
         work.estimate, work.spread = mean, spread
+
+
+class Smoothing:
+    """A `Stage` that samples the estimate itself, as if it still held that `share` of the noise's variance.
+
+    The network sees through a noise that is stronger than the image's, so this is how a strength above 1 takes effect.
+    """
+
+    def __init__(self, bands: Sequence[Band], share: float, patch: int, window: int, seed: int) -> None:
+        self._sampling, self._share = MonteCarlo(bands, ESTIMATE_SAMPLES, patch, window, seed), share
+        self.reach = self._sampling.reach
+
+    def run(self, work: Work, margin: int) -> None:
+        precision = planes(*work.frame.shape)
+        precision.fill(1 / self._share)
+        for plane in work.estimate:
+            mirror_around(plane, work.frame.around(margin + self.reach), self.reach)
+        again = Work(work.frame, work.estimate, precision, work.estimate)
+        self._sampling.run(again, margin)
+        work.estimate = again.estimate

@@ -25,13 +25,17 @@ _LEEWAY = 2.0
 
 
 class Network:
-    """A `Stage` that corrects the Monte Carlo estimate, and must be the last. It averages over that many `turns`."""
+    """A `Stage` that corrects the Monte Carlo estimate. It averages over that many `turns`.
 
-    def __init__(self, bands: Sequence[Band], strength: float, turns: int = 1) -> None:
+    Its own reach depends on `later_reach`, that of the stages after it.
+    """
+
+    def __init__(self, bands: Sequence[Band], strength: float, turns: int = 1, later_reach: int = 0) -> None:
         self._hints = [Hint(band, max(strength, 1)) for band in bands]
         self._kept = max(1 - strength**0.5, 0.0)
         self._weights = [shipped_weights(turn) for turn in TURNS[:turns]]
-        self.reach = -(-schedule.reach(LAST_MARGIN, GRID) // CELL) * CELL + _LEVEL_REACH - LAST_MARGIN
+        margin = LAST_MARGIN + later_reach
+        self.reach = -(-schedule.reach(margin, GRID) // CELL) * CELL + _LEVEL_REACH - margin
 
     def run(self, work: Work, margin: int) -> None:
         results = planes(len(self._hints), *work.frame.shape)

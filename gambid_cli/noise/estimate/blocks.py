@@ -12,8 +12,8 @@ TRAITS, HEIGHTS = 9, 6
 _CELL = 8
 _FEWEST_BLOCKS, _MOST_BLOCKS = 24, 96
 _SATURATED_SHARE, _FEWEST_UNSATURATED = 0.01, 4
-_NOISE_REACH = 8
-"""In spans from the median to the upper quartile. One-look speckle has 1% of its power beyond."""
+_NOISE_REACH, _BRIGHTEST = 8, 300
+"""In spans from the median to the upper quartile. One-look speckle has 1% of its power beyond the first."""
 _PIXELS_A_BLOCK = 2 * SIDE**2
 """A small image shows half of its pixels, so that the estimate stays a small part of its run."""
 _L_MOMENTS = (
@@ -59,7 +59,7 @@ def describe(blocks: Pixels) -> Blocks:
     holes = np.isnan(blocks)
     filled = 1 - holes.mean((1, 2), dtype=np.float32)
     # The median of the cells' means is near the mean of the ground, and no bright point moves it.
-    ground = _without_scatterers(blocks)
+    blocks, ground = _scatterers_dimmed_and_gone(blocks)
     if has_holes := holes.any():
         counts = _cells(~holes).sum(-1)
         means = np.sort(_cells(np.where(holes, 0, ground)).sum(-1) / np.where(counts, counts, np.nan), -1)
@@ -102,13 +102,15 @@ def describe(blocks: Pixels) -> Blocks:
     return Blocks(planes, traits.astype(np.float32), heights.astype(np.float32), level, spread, usual_skewness)
 
 
-def _without_scatterers(blocks: Pixels) -> Pixels:
-    """What lies above the reach of noise becomes the median, since in a town every cell has a bright point."""
+def _scatterers_dimmed_and_gone(blocks: Pixels) -> tuple[Pixels, Pixels]:
+    """One very bright point would rule a block's spread, and in a town every cell has one that lifts its level."""
     ordered = np.sort(blocks[:, ::2, ::2].reshape(len(blocks), -1), -1)
     ranks = np.outer(np.count_nonzero(~np.isnan(ordered), axis=1), [2, 3]).astype(int) // 4
-    median, quartile = np.take_along_axis(ordered, ranks, -1).T
-    top = np.where(quartile > median, median + _NOISE_REACH * (quartile - median), np.float32(np.inf))
-    return np.where(blocks > top[:, None, None], median[:, None, None], blocks)
+    median, quartile = np.take_along_axis(ordered, ranks, -1).T[..., None, None]
+    span = np.where(quartile > median, quartile - median, np.float32(np.inf))
+    return np.minimum(blocks, median + _BRIGHTEST * span), np.where(
+        blocks > median + _NOISE_REACH * span, median, blocks
+    )
 
 
 def _middle(values: np.ndarray) -> np.ndarray:

@@ -27,13 +27,15 @@ _PLAIN_ERROR = 0.025
 _SPECKLES = ("gamma", "mixed", "gamma-gaussian")
 _COST_OF_A_TERM = 1.0
 """In log likelihood: what a second term beside speckle must gain."""
-_LEAST_ODDS = 1e-3
+_LEAST_ODDS, _LEAST_LEVEL = 1e-3, 1e-3
 _STEPS = np.geomspace(0.02, 50, 48)
 _ROUNDS, _TAIL = 5, 4.0
 _SURE_ERROR = 0.15
 """Beyond this shared error, what may be texture is left in."""
 _CLOSE_ENOUGH = 0.15
 _NEGLIGIBLE = 0.05
+_SIGMAS_OF_UNDERSHOOT = 2.0
+"""What passes a line about one deviation away does so by about half a deviation."""
 _LEAST_SKEWNESS = 0.04
 """Chance alone gives less."""
 _ONE_LEVEL = 0.1
@@ -58,6 +60,8 @@ def fitted_noise(found: Evidence | None, options: NoiseOptions) -> Noise:
     if found is None:
         given = Noise(laws[0], options.looks, options.sigma, options.gain, options.correlation or (0.0, 0.0))
         return given if is_sized else Noise("none")
+    # No law could give noise to blocks that all lie at exactly zero.
+    found = found._replace(level=np.where(found.level, found.level, _LEAST_LEVEL * found.deviation))
     odds = {law: sum(found.kinds[kind] for kind in KINDS_OF.get(law, ())) + _LEAST_ODDS for law in laws}
     speckle_odds = sum(odds[law] for law in laws if law in _SPECKLES)
     odds_of_kind = {law: speckle_odds if law in _SPECKLES else odds[law] for law in laws}
@@ -68,7 +72,7 @@ def fitted_noise(found: Evidence | None, options: NoiseOptions) -> Noise:
         return (
             weight * fit.misfit
             - math.log(odds[fit.law] + _NEGLIGIBLE * speckle_odds)
-            + _COST_OF_A_TERM * (fit.law != "gamma")
+            + _COST_OF_A_TERM * (fit.law != "gamma" and not found.undershoot)
         )
 
     # The law is chosen without the flags' values, so that no second term can make up for a flag that is off.
@@ -177,6 +181,8 @@ def _named(fit: _Fit, found: Evidence, options: NoiseOptions) -> Noise:
     law, (speckle, gain, constant) = fit.law, (term * caution for term in fit.terms)
     if law == "rayleigh":
         return Noise(law)
+    if law == "gamma-gaussian" and constant < found.undershoot**2:  # Water too narrow to be a block's own level.
+        constant = (_SIGMAS_OF_UNDERSHOOT * found.undershoot) ** 2
     darkest = np.argmin(found.level)
     dark = float(found.level[darkest])
     sigma, offset, origin = math.sqrt(max(constant, 0)) or None, None, None

@@ -15,6 +15,7 @@ WEIGHTS = Path(__file__).with_name("weights.npz")
 LEAST_ERROR = 0.01
 OUTPUT_RANGE = 6.0
 """Outputs are logarithms or correlations. Only a block unlike any in training gives more than this."""
+_FEWEST_NEGATIVES = 8
 _LEAST_DETAIL = -8.5
 """The log of the finest detail over a block's spread. Only ramps and stripes have less, and they have no noise."""
 Weights = dict[str, Pixels]
@@ -35,6 +36,8 @@ class Evidence(NamedTuple):
     """The error that all blocks have in common. It is large where texture and noise look alike."""
     skewness: float
     """Of the values about their local mean."""
+    undershoot: float
+    """How far below zero the negative values typically lie, or 0 if there are hardly any."""
 
 
 def examine(sample: Pixels) -> Evidence | None:
@@ -53,6 +56,7 @@ def examine(sample: Pixels) -> Evidence | None:
     outputs, logits, shared = forward(shipped_weights(), seen)
     shared_error = float(np.exp(min(shared, OUTPUT_RANGE))) * 0.05 + LEAST_ERROR / 2
     odds, share = np.exp(logits - logits.max(), dtype=np.float64), np.exp(outputs[:, 0], dtype=np.float64)
+    negatives = blocks[blocks < 0]
     return Evidence(
         seen.level.astype(np.float64) * scale,
         share * seen.spread.astype(np.float64) * scale,
@@ -61,6 +65,7 @@ def examine(sample: Pixels) -> Evidence | None:
         dict(zip(KINDS, (odds / odds.sum()).tolist(), strict=True)),
         shared_error,
         seen.skewness,
+        -float(np.median(negatives)) * scale if len(negatives) >= _FEWEST_NEGATIVES else 0.0,
     )
 
 

@@ -8,10 +8,12 @@ from gambid_cli.core.units import decibel_scale
 from gambid_cli.noise.estimate.network import Evidence
 from gambid_cli.noise.options import INTENSITIES
 
-_SURE = {"db": 0.5, "intensity": 0.75, "amplitude": 0.75}
+_SURE = {"db": 0.5, "intensity": 0.75, "amplitude": 0.6}
 """A wrong unit moves the mean, and an unknown one does not, so a unit must be this likely."""
 _CLEAR_ERROR, _LEAST_DOUBT = 0.04, 0.05
 """Texture skews intensity as amplitude is skewed. Beyond this shared error, amplitude must be ever surer."""
+_COST_OF_SQUARING = 2.5
+"""Intensity that is taken for amplitude is harmed more than the reverse."""
 _ODDS_OF_A_WORD = 0.2
 """A word in a name settles what the pixels leave open: its unit must be at least this likely beside the likeliest."""
 _SHARE_OF_SMOOTH_DECIBELS = 0.9
@@ -26,7 +28,7 @@ def unit_odds(evidence: Evidence, stored: Pixels) -> dict[str | None, float]:
     scale = decibel_scale(stored, float(np.median(evidence.deviation)))
     if scale and np.mean(evidence.level < -2 * evidence.deviation) > 0.5:
         decibels = kinds["logarithm"] + _SHARE_OF_SMOOTH_DECIBELS * (1 - kinds["logarithm"] - kinds["photons"])
-    elif scale == 1:
+    elif scale == 1 or (scale and _is_whole(stored)):
         decibels = kinds["logarithm"] ** _CAUTION_ABOVE_0_DB
     odds: dict[str | None, float] = {"db": decibels, "amplitude": kinds["amplitude"]}
     odds["intensity"] = sum(kinds[kind] for kind in INTENSITIES)
@@ -37,10 +39,14 @@ def unit_shown(odds: dict[str | None, float], shared_error: float, stored: Pixel
     unit = max(odds, key=odds.__getitem__)
     doubt, texture = 1 - odds[unit], max(shared_error / _CLEAR_ERROR, 1)
     if unit == "amplitude":
+        doubt = max(doubt, _COST_OF_SQUARING * odds["intensity"])
         # Products hold amplitude as whole numbers, and calibrated backscatter mostly as power.
-        is_whole = not np.any(np.abs(stored - np.rint(stored)) > 0)
-        doubt = doubt * texture**0.5 if is_whole else max(doubt, _LEAST_DOUBT) * texture**2
+        doubt = doubt * texture**0.5 if _is_whole(stored) else max(doubt, _LEAST_DOUBT) * texture**3
     return unit if unit and doubt <= 1 - _SURE[unit] else None
+
+
+def _is_whole(stored: Pixels) -> bool:
+    return bool(((stored == np.rint(stored)) | np.isnan(stored)).all())
 
 
 def holds(claim: UnitClaim, stored: Pixels, odds: dict[str | None, float] | None) -> bool:
