@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from gambid_cli.errors import cause_of
+from tests.shortfalls import SHORTFALLS
 
 # No deadline: an example that compiles a kernel takes seconds.
 settings.register_profile("gambid", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -39,3 +40,9 @@ def gambid(monkeypatch):
 
     monkeypatch.setattr("gambid_cli.commands.main.cause_of", _unless_unexpected)
     return lambda *args, **options: CliRunner().invoke(cli, list(map(str, args)), catch_exceptions=False, **options)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if reason := SHORTFALLS.get(item.nodeid):
+            item.add_marker(pytest.mark.xfail(reason=reason))

@@ -129,7 +129,10 @@ def test_real_floodwater_that_is_left_unfiltered_ranks_lower(real_data):
     water = ndimage.uniform_filter(noisy, 9) < 10**-2.5
     cured = denoise(noisy, unit="intensity")
     best = evaluate(cured, noisy=noisy)
-    for result in (np.where(water, noisy, cured), denoise(noisy, unit="intensity", noise="gamma", looks=5)):
+    for result in (
+        np.where(water, noisy, cured),
+        denoise(noisy, unit="intensity", noise="gamma", looks=5, refine="wiener"),
+    ):
         worse = evaluate(result, noisy=noisy)
         assert worse["ratio_error"] > best["ratio_error"]
         assert worse["noise_left_area"] > 0.02 > best["noise_left_area"]

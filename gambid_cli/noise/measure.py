@@ -16,6 +16,7 @@ from gambid_cli.noise.estimate.unit import holds, unit_odds, unit_shown
 from gambid_cli.noise.model import Noise
 from gambid_cli.noise.options import INTENSITIES, MODALITIES, PARAMETERS, NoiseOptions
 
+_WORTH_A_FIT = 0.1
 _RADAR_ODDS = 100
 """How much likelier speckle is in values that came as amplitude, dB or complex numbers."""
 
@@ -50,6 +51,9 @@ def measure(
     # The network knows masks, and a dark frame of few photons needs its zeros.
     evidence = _from_instrument(examine(patches), modality) if options and not is_settled else None
     odds = evidence and unit_odds(_as_flagged(evidence, options), valid)
+    # Photon counts on a pedestal can look like amplitude, but their noise grows otherwise.
+    if odds and odds["amplitude"] > _WORTH_A_FIT and not fitted_noise(evidence, NoiseOptions()).is_speckle:
+        odds |= {"amplitude": 0.0, None: odds[None] + odds["amplitude"]}
     claim, is_guess = next((claim for claim in claims if holds(claim, valid, odds)), None), False
     if claim or options is None:
         unit, why = claim[:2] if claim else (UNKNOWN, "")
@@ -57,9 +61,6 @@ def measure(
         unit, why = UNKNOWN, f"--noise {options.law} takes the values as they are"
     else:
         unit = (evidence and odds and unit_shown(odds, evidence.shared_error, valid)) or UNKNOWN
-        # Photon counts on a pedestal can look like amplitude, but their noise grows otherwise.
-        if unit == "amplitude" and fitted_noise(evidence, NoiseOptions()).law != "gamma":
-            unit = UNKNOWN
         is_guess, why = unit != UNKNOWN, "from the values"
     deviation = float(np.median(evidence.deviation)) if evidence else None
     if unit == "db" and options and is_settled:  # Only the size of the noise tells tenths from hundredths near 0 dB.

@@ -108,9 +108,8 @@ def _scatterers_dimmed_and_gone(blocks: Pixels) -> tuple[Pixels, Pixels]:
     ranks = np.outer(np.count_nonzero(~np.isnan(ordered), axis=1), [2, 3]).astype(int) // 4
     median, quartile = np.take_along_axis(ordered, ranks, -1).T[..., None, None]
     span = np.where(quartile > median, quartile - median, np.float32(np.inf))
-    return np.minimum(blocks, median + _BRIGHTEST * span), np.where(
-        blocks > median + _NOISE_REACH * span, median, blocks
-    )
+    brightest, reach = median + _BRIGHTEST * span, median + _NOISE_REACH * span
+    return np.where(blocks > brightest, brightest, blocks), np.where(blocks > reach, median, blocks)
 
 
 def _middle(values: np.ndarray) -> np.ndarray:

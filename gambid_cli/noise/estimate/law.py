@@ -82,7 +82,9 @@ def fitted_noise(found: Evidence | None, options: NoiseOptions) -> Noise:
         fits = [min(speckles, key=cost_of_terms), *(fit for fit in fits if fit.law not in _SPECKLES)]
     fewest, most = _BLOCKS_FOR_KIND
     worth = min(max(most * (_PLAIN_ERROR / found.shared_error) ** 2, fewest), most, blocks)
-    fit = min(fits, key=lambda fit: worth * fit.misfit - math.log(odds_of_kind[fit.law]))
+    # The look of amplitude speaks for pure speckle, and hardly for a second term that could imitate photons.
+    unearned = dict.fromkeys(_SPECKLES[1:], (1 - _NEGLIGIBLE) * found.kinds["amplitude"] * ("gamma" in laws))
+    fit = min(fits, key=lambda fit: worth * fit.misfit - math.log(odds_of_kind[fit.law] - unearned.get(fit.law, 0)))
     odds_of_fit = odds_of_kind[fit.law] / sum(odds.values())
     if is_sized:
         fit = _fitted(fit.law, found, options)

@@ -8,11 +8,11 @@ from gambid_cli.core.units import decibel_scale
 from gambid_cli.noise.estimate.network import Evidence
 from gambid_cli.noise.options import INTENSITIES
 
-_SURE = {"db": 0.5, "intensity": 0.75, "amplitude": 0.6}
+_SURE = {"db": 0.5, "intensity": 0.75, "amplitude": 0.5}
 """A wrong unit moves the mean, and an unknown one does not, so a unit must be this likely."""
-_CLEAR_ERROR, _LEAST_DOUBT = 0.04, 0.05
+_CLEAR_ERROR, _LEAST_DOUBT = 0.04, 0.07
 """Texture skews intensity as amplitude is skewed. Beyond this shared error, amplitude must be ever surer."""
-_COST_OF_SQUARING = 2.5
+_COST_OF_SQUARING = 3.5
 """Intensity that is taken for amplitude is harmed more than the reverse."""
 _ODDS_OF_A_WORD = 0.2
 """A word in a name settles what the pixels leave open: its unit must be at least this likely beside the likeliest."""
