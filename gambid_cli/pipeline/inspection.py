@@ -59,7 +59,7 @@ class Inspector:
         laws = [plan.noise.law for plan in plans.values() if plan.noise]
         if self.modality != "ultrasound" and 2 * laws.count("ultrasound") >= max(len(laws), 1):
             return replace(self, is_ultrasound=True).inspect(layers, pools)
-        pages = defaultdict(list)
+        pages: dict[int, list[LayerPlan]] = defaultdict(list)
         for plan in plans.values():
             pages[plan.layer.page] += [plan] * plan.is_signal
         plans |= {plan.layer: plan for bands in pages.values() for plan in self._in_one_unit(bands)}
