@@ -86,8 +86,8 @@ class Resources:
             return height * width * (bytes_per_pixel + PIPELINE_BYTES_PER_PIXEL) + fixed_bytes
 
         def cache_bytes(tile: Shape, threads: int) -> int:
-            # Threads straddle the end of one row of tiles and the start of the next.
-            rows_at_once = 1 + math.ceil((threads - 1) / math.ceil(shape[1] / tile[1]))
+            # A tile is read as it starts, so the end of one row of tiles is done with when the next begins.
+            rows_at_once = math.ceil(threads / math.ceil(shape[1] / tile[1]))
             return cache(min(rows_at_once * tile[0] + 2 * halo, shape[0]))
 
         def suits(tile: Shape, fewest: int) -> bool:

@@ -67,8 +67,10 @@ def schedule(rows: tuple[range, ...], rows_at_once: int) -> Schedule:
     steps, made, kept = [], [span.start for span in rows], [rows_at_once] * len(rows)
 
     def make(number: int, stop: int) -> None:
+        # Every finer map must wait for the coarsest, so that takes short steps.
+        at_once = max(rows_at_once // 2 // PATCH, 1) * PATCH if SCALES[number] == CELL else rows_at_once
         while made[number] < min(stop, rows[number].stop):
-            step = range(made[number], min(made[number] + rows_at_once, rows[number].stop))
+            step = range(made[number], min(made[number] + at_once, rows[number].stop))
             if number:
                 needed = read_by(number, _outward(step, _UNITS[number]))
                 make(number - 1, needed.stop)

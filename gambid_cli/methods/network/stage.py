@@ -38,7 +38,9 @@ class Network:
         self.reach = -(-schedule.reach(margin, GRID) // CELL) * CELL + _LEVEL_REACH - margin
 
     def run(self, work: Work, margin: int) -> None:
-        results = planes(len(self._hints), *work.frame.shape)
+        # No later stage reads the spread, so a single band's result can take its memory.
+        spare, count = work.spread, len(self._hints)
+        results = spare[None] if spare is not None and count == 1 else planes(count, *work.frame.shape)
         for number, (hint, result) in enumerate(zip(self._hints, results, strict=True)):
             sources, worth = [work.values[number], work.estimate[number]], result
             if work.others:

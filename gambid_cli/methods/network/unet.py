@@ -18,7 +18,7 @@ from gambid_cli.methods.planes import buffer, scratch
 _PAD = 8
 """Columns of zeros on each side of a map, and rows of them above and below."""
 _BLOCKS_AT_ONCE = 4800
-MAP_BYTES = 14 << 20
+MAP_BYTES = 24 << 20
 """About what the rings of all maps take, since a narrower tile has more rows made at once."""
 
 Spans = tuple[range, ...]
