@@ -36,7 +36,7 @@ def _figures(looks: float, correlation: float) -> Iterator[tuple[str, float]]:
     ours, quegan = (denoise(noisy, stack=True, method=method)[4] for method in ("gambid", "quegan"))
     yield "Ten dates: gain over one date", _gain(ours, denoise(noisy[4]), ground)
     wiener = denoise(noisy, stack=True, refine="wiener")[4]
-    yield "The same with `--refine wiener`", _gain(wiener, denoise(noisy[4]), ground)
+    yield "The same with --refine wiener", _gain(wiener, denoise(noisy[4]), ground)
     yield "Ten dates: gain over Quegan", _gain(ours, quegan, ground)
 
     blobs = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(16, 192, 192)), 3)

@@ -15,6 +15,8 @@ from training.estimator_examples import kind_of, simulated_file
 from training.estimator_network import Estimator
 
 EPOCHS, BATCH, RATE, DROPOUT = 40, 256, 0.002, 0.25
+ENOUGH_FILES = 10_000
+"""With fewer the rate is lowered, so that a short run does not forget what the weights knew."""
 
 
 def refit_kinds(network: Estimator, bank: Bank, files: int) -> None:
@@ -39,7 +41,7 @@ def fit_kinds(network: Estimator, summary: Tensor, votes: Tensor, context: Tenso
     weights = [each.requires_grad_() for part in (network.classify, network.weigh) for each in part.parameters()]
     batches = [batch for _ in range(EPOCHS) for batch in torch.randperm(len(kind)).split(BATCH)]
     optimiser = torch.optim.AdamW(weights, weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, len(batches))
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE * min(len(kind) / ENOUGH_FILES, 1), len(batches))
     for batch in batches:
         # The summary rests on physics, and so carries over to real files better than what was learned.
         learned = (functional.dropout(each[batch], DROPOUT) for each in (votes, context))

@@ -122,11 +122,12 @@ def _band_difference(one: Image, other: Image) -> str | None:
 
 def _in_one_unit(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) -> list[LayerPlan]:
     shown = [date for date in dates if not date.copied and date.unit != UNKNOWN]
-    if not shown:
-        return list(dates)
-    unit = _commonest(date.stored_unit for date in shown)
-    like_it = [date for date in shown if date.stored_unit == unit]
     unknown = [date for date in dates if not date.copied and date.unit == UNKNOWN]
+    # Radar whose unit shows nowhere may still hold a date in another. Other images may differ as they like.
+    if not shown and not (len(unknown) > 2 and all(date.noise and date.noise.law == "gamma" for date in unknown)):
+        return list(dates)
+    unit = _commonest(date.stored_unit for date in shown or unknown)
+    like_it = [date for date in shown or unknown if date.stored_unit == unit]
     # Unknown values are filtered as intensity is, so they count against a guess of amplitude.
     if unit == "amplitude" and all(date.is_guess for date in like_it) and 2 * len(like_it) < len(unknown):
         unit, like_it = UNKNOWN, unknown

@@ -97,9 +97,11 @@ def _parts(dates: Series, to_filter: list[int], settings: Settings, spacing: flo
     if not settings.stack:  # Slabs of even depth, since the last pass has no use for a thin one.
         most = _THICK_NEIGHBOURS if spacing and spacing >= _THICK_SLICE else most
         at_once = math.ceil(len(dates) / math.ceil(len(dates) / at_once))
-    for _, part in groupby(to_filter, lambda at: at // at_once):
+    for number, part in groupby(to_filter, lambda at: at // at_once):
         neighbours = {at: nearest(at, len(dates), most) for at in part}
-        needed = sorted({other for at, others in neighbours.items() for other in (at, *others)})
+        # The part's dates all set its typical noise, so a date comes out the same whichever others are wanted.
+        whole = neighbours if settings.past else range(number * at_once, min((number + 1) * at_once, len(dates)))
+        needed = sorted({other for at in whole for other in (at, *nearest(at, len(dates), most))})
         place = {at: index for index, at in enumerate(needed)}
         neighbours = {place[at]: [place[other] for other in others] for at, others in neighbours.items()}
         yield Group("dates" if settings.stack else "slices", [dates[at] for at in needed], neighbours)
