@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from gambid_cli.methods.shell import LAST_MARGIN, Work
 
 TURNS = (Turn(), Turn(True, True, True), Turn(False, True, True), Turn(True, False))
 _LEVEL_REACH = 2 * CELL
+_PLAIN_DOUBT, _LARGEST_DOUBT, _DOUBTS_ADDED = 0.07, 0.17, 3
+"""Of the log deviation: the uncertainty of a clear estimate, where raising stops, and how fast it goes."""
 _LEEWAY = 2.0
 """In deviations of the noise: see `ends.apply_changes`."""
 
@@ -31,7 +34,7 @@ class Network:
     """
 
     def __init__(self, bands: Sequence[Band], strength: float, turns: int = 1, later_reach: int = 0) -> None:
-        self._hints = [Hint(band, max(strength, 1)) for band in bands]
+        self._hints = [Hint(_at_its_upper_end(band), max(strength, 1)) for band in bands]
         self._kept = max(1 - strength**0.5, 0.0)
         self._weights = [shipped_weights(turn) for turn in TURNS[:turns]]
         margin = LAST_MARGIN + later_reach
@@ -80,6 +83,14 @@ class Network:
             stabilised, sources[0], levels, cells, hint.curve, len(self._weights), leeway, self._kept, box, out
         )
         mirror_around(out, box, TARGET_REACH + 1)
+
+
+def _at_its_upper_end(band: Band) -> Band:
+    """The network sees through speckle that is told too strong, and leaves streaks if it is told too weak."""
+    doubt = min(band.noise.uncertainty, _LARGEST_DOUBT) - _PLAIN_DOUBT
+    if doubt <= 0 or not band.noise.speckle:
+        return band
+    return replace(band, noise=band.noise.times(math.exp(2 * _DOUBTS_ADDED * doubt)))
 
 
 def _whole_cells(box: Window) -> Window:
