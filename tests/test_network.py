@@ -114,6 +114,12 @@ def test_flat_ground_stays_flat_under_a_wrong_hint(error):
     assert wrong.std() < 1.5 * right.std()
 
 
+def test_speckle_that_is_estimated_a_little_too_weak_is_still_removed():
+    noisy, noise = speckle((384, 384), 4, 0.7), Variance(0.25, correlation=(0.7, 0.7))
+    right, weak = (filtered("gambid", noisy, hint) for hint in (noise, replace(noise.times(0.6), uncertainty=0.15)))
+    assert weak.std() < 1.25 * right.std()
+
+
 @pytest.mark.parametrize("uncertainty", [0, 0.3])
 def test_more_strength_removes_more(uncertainty):
     noisy, noise = GREYS**2 * speckle(GREYS.shape, 4), Variance(0.25, uncertainty=uncertainty)

@@ -74,7 +74,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
 @pytest.mark.parametrize("has_others", [False, True])
 @pytest.mark.parametrize("turn", stage.TURNS)
 def test_the_kernels_agree_with_pytorch(has_others, turn, monkeypatch):
-    shape, noise = (104, 88), Variance(0.5, correlation=(0.2, 0.6), uncertainty=0.1)
+    shape, noise = (104, 88), Variance(0.5, correlation=(0.2, 0.6), uncertainty=0.35)
     clean = scene("dead-leaves", shape) ** 2 / 1e4
     own, guide, others = (clean * speckle(shape, looks, seed=looks) for looks in (2, 30, 8))
     worth = np.float32(np.indices(shape)[0] >= 32) * 4 * has_others

@@ -21,8 +21,8 @@ from gambid_cli.methods.shell import LAST_MARGIN, Work
 
 TURNS = (Turn(), Turn(True, True, True), Turn(False, True, True), Turn(True, False))
 _LEVEL_REACH = 2 * CELL
-_PLAIN_DOUBT, _LARGEST_DOUBT, _DOUBTS_ADDED = 0.07, 0.17, 3
-"""Of the log deviation: the uncertainty of a clear estimate, where raising stops, and how fast it goes."""
+_UNCERTAINTIES, _RISES = (0.07, 0.17, 0.3), (0, 0.3, 0)
+"""Of the log deviation. A clear estimate needs no rise, and the network hardly heeds a very uncertain one."""
 _LEEWAY = 2.0
 """In deviations of the noise: see `ends.apply_changes`."""
 
@@ -87,10 +87,8 @@ class Network:
 
 def _at_its_upper_end(band: Band) -> Band:
     """The network sees through speckle that is told too strong, and leaves streaks if it is told too weak."""
-    doubt = min(band.noise.uncertainty, _LARGEST_DOUBT) - _PLAIN_DOUBT
-    if doubt <= 0 or not band.noise.speckle:
-        return band
-    return replace(band, noise=band.noise.times(math.exp(2 * _DOUBTS_ADDED * doubt)))
+    rise = float(np.interp(band.noise.uncertainty, _UNCERTAINTIES, _RISES))
+    return replace(band, noise=band.noise.times(math.exp(2 * rise))) if rise and band.noise.speckle else band
 
 
 def _whole_cells(box: Window) -> Window:
