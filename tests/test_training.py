@@ -91,7 +91,7 @@ def test_the_kernels_agree_with_pytorch(has_others, turn, monkeypatch):
 
     forward, hint = Stabiliser(noise, 1.0).forward, Hint(band)
     law = hint.law(local_level(forward(own)))
-    law = np.concatenate([law[[0, 2, 1] if turn.transposes else [0, 1, 2]], np.full_like(law[:1], 0.1)])
+    law = np.concatenate([law[[0, 2, 1] if turn.transposes else [0, 1, 2]], np.full_like(law[:1], noise.uncertainty)])
     inputs = forward(own)[None], forward(guide)[None], law, forward(others)[None], worth[None]
     network = Network()
     shipped(network.body, layers.WEIGHTS)
