@@ -61,7 +61,8 @@ class Inspector:
             return replace(self, is_ultrasound=True).inspect(layers, pools)
         pages: dict[int, list[LayerPlan]] = defaultdict(list)
         for plan in plans.values():
-            pages[plan.layer.page] += [plan] * plan.is_signal
+            if plan.is_signal:
+                pages[plan.layer.page].append(plan)
         plans |= {plan.layer: plan for bands in pages.values() for plan in self._in_one_unit(bands)}
         return [plans.get(layer) or replace(passed_through(image, layer, plans), image=self.number) for layer in layers]
 

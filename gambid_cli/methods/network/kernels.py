@@ -5,6 +5,8 @@ convolutions are Winograd's F(4x4, 3x3), which needs a quarter of the multiplica
 A map keeps only its latest rows, so kernels are given a table that says where each row is.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gambid_cli.core.arrays import Pixels
@@ -53,14 +55,15 @@ def _out_of_winograd(a: Vector, b: Vector, c: Vector, d: Vector, e: Vector, f: V
 
 
 @inlined
-def _six(values: Pixels, at: int, step: int) -> tuple:
+def _six(read: Callable[..., Vector], values: Pixels, at: int, step: int) -> tuple:
+    """`read` is `load` or `broadcast`."""
     return (
-        load(values, at),
-        load(values, at + step),
-        load(values, at + 2 * step),
-        load(values, at + 3 * step),
-        load(values, at + 4 * step),
-        load(values, at + 5 * step),
+        read(values, at),
+        read(values, at + step),
+        read(values, at + 2 * step),
+        read(values, at + 3 * step),
+        read(values, at + 4 * step),
+        read(values, at + 5 * step),
     )
 
 
@@ -79,27 +82,15 @@ def _multiply(inputs: Pixels, weights: Pixels, scales: Pixels, count: int, out: 
                 first = second = (zero, zero, zero, zero, zero, zero)
                 if step == 2:
                     for pair in range(pairs):
-                        six = _six_pairs(inputs, start + pair, pitch)
+                        six = _six(broadcast, inputs, start + pair, pitch)
                         first = _with_products(first, six, load(weights, position, group, pair, 0))
                         second = _with_products(second, six, load(weights, position, group + 1, pair, 0))
                     _store_sums(out, at + LANES, out_pitch, second, scale)
                 else:
                     for pair in range(pairs):
-                        six = _six_pairs(inputs, start + pair, pitch)
+                        six = _six(broadcast, inputs, start + pair, pitch)
                         first = _with_products(first, six, load(weights, position, group, pair, 0))
                 _store_sums(out, at, out_pitch, first, scale)
-
-
-@inlined
-def _six_pairs(inputs: Pixels, at: int, step: int) -> tuple:
-    return (
-        broadcast(inputs, at),
-        broadcast(inputs, at + step),
-        broadcast(inputs, at + 2 * step),
-        broadcast(inputs, at + 3 * step),
-        broadcast(inputs, at + 4 * step),
-        broadcast(inputs, at + 5 * step),
-    )
 
 
 @inlined
@@ -160,7 +151,7 @@ def convolve(
             row, col = (first + item) // across * PATCH, (first + item) % across * PATCH
             for pair in range(0, pairs, LANES):
                 for line in range(6):
-                    six = _six(memory, source[row + line] + col * pairs + pair, pairs)
+                    six = _six(load, memory, source[row + line] + col * pairs + pair, pairs)
                     for part in range(2):
                         a, b, c, d, e, f = into_winograd(*_parts_of(six, part))
                         at = (part * 6 + line) * LANES
@@ -171,8 +162,8 @@ def convolve(
                         store(half, at + 48 * LANES, e)
                         store(half, at + 60 * LANES, f)
                 for line in range(6):
-                    a, b, c, d, e, f = into_winograd(*_six(half, line * 12 * LANES, LANES))
-                    g, h, i, j, k, m = into_winograd(*_six(half, (line * 12 + 6) * LANES, LANES))
+                    a, b, c, d, e, f = into_winograd(*_six(load, half, line * 12 * LANES, LANES))
+                    g, h, i, j, k, m = into_winograd(*_six(load, half, (line * 12 + 6) * LANES, LANES))
                     at = (item * 36 + line * 6) * pairs + pair
                     store(inputs, at, _rounded(a, g, broadcast(scales, 0, line * 6)))
                     store(inputs, at + pairs, _rounded(b, h, broadcast(scales, 0, line * 6 + 1)))
@@ -187,7 +178,7 @@ def convolve(
                 for line in range(6):
                     for part in range(2):
                         at = (item * 36 + line * 6) * channels + 2 * pair + part * partner
-                        a, b, c, d = _out_of_winograd(*_six(products, at, channels))
+                        a, b, c, d = _out_of_winograd(*_six(load, products, at, channels))
                         at = (part * 6 + line) * LANES
                         store(half, at, a)
                         store(half, at + 12 * LANES, b)
@@ -195,8 +186,8 @@ def convolve(
                         store(half, at + 36 * LANES, d)
                 first_bias, second_bias = load(bias, 2 * pair), load(bias, 2 * pair + partner)
                 for line in range(PATCH):
-                    firsts = _out_of_winograd(*_six(half, line * 12 * LANES, LANES))
-                    seconds = _out_of_winograd(*_six(half, (line * 12 + 6) * LANES, LANES))
+                    firsts = _out_of_winograd(*_six(load, half, line * 12 * LANES, LANES))
+                    seconds = _out_of_winograd(*_six(load, half, (line * 12 + 6) * LANES, LANES))
                     beside, start = skip[row + line], target[row + line]
                     for step in range(PATCH):
                         at, a, b = (

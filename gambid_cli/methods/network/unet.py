@@ -31,9 +31,8 @@ class _Map:
 
     def __init__(self, start: int, rows: range, columns: range, channels: int, kept: int) -> None:
         self._top, self._left, self._pairs = rows.start - _PAD, columns.start - _PAD, max(channels // 2, LANES)
-        self._pitch = (
-            len(columns) + 2 * _PAD
-        ) * self._pairs + LANES  # Odd, to keep rows out of each other's cache sets.
+        # Odd, to keep rows out of each other's cache sets.
+        self._pitch = (len(columns) + 2 * _PAD) * self._pairs + LANES
         self.start, self.stop = start, start + (kept + 2) * self._pitch
         ring = np.arange(len(rows)) % kept
         self._read, self._written = (

@@ -58,8 +58,8 @@ def describe(blocks: Pixels) -> Blocks:
     """From (block, SIDE, SIDE), with NaN for holes. Each block must hold two different values."""
     holes = np.isnan(blocks)
     filled = 1 - holes.mean((1, 2), dtype=np.float32)
-    # The median of the cells' means is near the mean of the ground, and no bright point moves it.
     blocks, ground = _scatterers_dimmed_and_gone(blocks)
+    # The median of the cells' means is near the mean of the ground, and no bright point moves it.
     if has_holes := holes.any():
         counts = _cells(~holes).sum(-1)
         means = np.sort(_cells(np.where(holes, 0, ground)).sum(-1) / np.where(counts, counts, np.nan), -1)
