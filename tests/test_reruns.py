@@ -145,6 +145,12 @@ def test_pngs_and_pages_keep_their_record_too(run, tmp_path, name):
     assert is_intact(tmp_path / "clean" / name)
 
 
+@pytest.mark.parametrize("option", ["COMPRESS=NONE", "compress=lzw", "PREDICTOR=3", "TILED=NO", "DISCARD_LSB=8"])
+def test_an_output_is_intact_however_it_is_stored(run, tmp_path, option):
+    assert status(run("--co", option)) == (0, "done")
+    assert is_intact(tmp_path / "out.tif")
+
+
 def test_a_preview_is_made_when_missing_and_never_outlives_its_result(run, tmp_path):
     preview = tmp_path / "out.preview.png"
     run()

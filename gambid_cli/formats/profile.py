@@ -18,6 +18,8 @@ from gambid_cli.formats.options import WriteOptions
 VERSION_TAG = "GAMBID_VERSION"
 Hidden = Callable[[Window], np.ndarray]
 """Gives the pixels of a window that a mask must hide."""
+_EXACT = ("NONE", "ZSTD", "DEFLATE", "LZW", "PACKBITS", "LZMA")
+_LAYOUT_OPTIONS = {"COMPRESS", "ZLEVEL", "ZSTD_LEVEL", "PREDICTOR", "TILED", "BLOCKXSIZE", "BLOCKYSIZE", "BIGTIFF"}
 
 
 @dataclass
@@ -42,6 +44,16 @@ class Profile:
     @property
     def creation(self) -> dict[str, str]:
         return {key.upper(): str(value) for key, value in dict(self.options.creation).items()}
+
+    @property
+    def reads_back_as_written(self) -> bool:
+        """Whether the creation options are known to change only how the numbers are stored."""
+        return self.has_exact_codec and set(self.creation) <= _LAYOUT_OPTIONS
+
+    @property
+    def has_exact_codec(self) -> bool:
+        creation = self.creation
+        return creation.get("COMPRESS", "NONE").upper() in _EXACT and not {"NBITS", "DISCARD_LSB"} & set(creation)
 
     def writing(self) -> AbstractContextManager[None]:
         return explained(self.target, "could not be written", "check the free space, and any --co")

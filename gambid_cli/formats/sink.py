@@ -66,7 +66,7 @@ class Sink:
         with with_sidecars() if self._profile.is_png else nullcontext():
             self._writer.finish(hidden)
         self.close()
-        if not (hidden or self._profile.creation or "NODATA_VALUES" in self.tags):
+        if self._profile.reads_back_as_written and not (hidden or "NODATA_VALUES" in self.tags):
             self.checksum = self._sum % 2**64
 
     def close(self) -> None:

@@ -23,7 +23,6 @@ from gambid_cli.formats.profile import VERSION_TAG, Hidden, Profile
 from gambid_cli.formats.scratch import Scratch
 
 _POURED_PIXELS = 1 << 21
-_EXACT = ("NONE", "ZSTD", "DEFLATE", "LZW", "PACKBITS", "LZMA")
 _INTERIM = {"COMPRESS": "ZSTD", "TILED": "YES"}
 """For the GeoTIFF from which a COG or a PNG is copied."""
 
@@ -152,7 +151,7 @@ class GdalWriter:
             return total, holes
 
         totals, holes = zip(*_map(read_back, shares), strict=True)
-        if sum(holes) != masked or (_is_exact(profile.creation) and (sum(totals) - self._checksum) % 2**32):
+        if sum(holes) != masked or (profile.has_exact_codec and (sum(totals) - self._checksum) % 2**32):
             raise profile.incomplete()
 
 
@@ -162,10 +161,6 @@ def _map(function: Callable[[int], Any], count: int) -> Iterator[Any]:
     else:
         with ThreadPoolExecutor(count) as pool:
             yield from pool.map(function, range(count))
-
-
-def _is_exact(creation: dict[str, str]) -> bool:
-    return creation.get("COMPRESS", "NONE").upper() in _EXACT and not {"NBITS", "DISCARD_LSB"} & set(creation)
 
 
 def _keeps_tags(profile: Profile) -> bool:
