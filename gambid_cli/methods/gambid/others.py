@@ -7,7 +7,7 @@ import numpy as np
 
 from gambid_cli.core.arrays import Pixels, singles
 from gambid_cli.core.jit import kernel
-from gambid_cli.core.simd import is_nan, load, splat, store, where
+from gambid_cli.core.simd import LANES, is_nan, load, minimum, splat, store, total, where
 from gambid_cli.core.window import GRID, Window
 from gambid_cli.methods.base import Band
 from gambid_cli.methods.gambid import parameters
@@ -20,8 +20,8 @@ TAPS = patch_taps(10)
 REACH = reach_of(TAPS, 1) + 2
 _GENTLE_STEEPNESS = 0.2
 """The network allows for seasons and judges small changes itself, so only unlike ground need lose its weight."""
-_PLAIN_SHARE = 0.05
-"""The weight of the plain mean, which is all that is left where no other image is alike."""
+_PLAIN_SHARE, _PLAIN_IMAGES = 0.05, 4.0
+"""The weight of the plain mean of the nearest images, which is all that is left where no other image is alike."""
 
 
 class ThirdAxis:
@@ -68,7 +68,7 @@ class ThirdAxis:
         # The kernel falls back on an image's own values, so the plain mean of the others takes their place.
         inside = np.s_[own, :, box.row - 2 : box.bottom + 2]
         kept = values[inside].copy()
-        _plain_mean(guides, values, own, rule.offsets, box.grown(2))
+        _plain_mean(guides, values, own, np.array(sorted(others, key=lambda other: abs(other - own))), box.grown(2))
         weighted_mean(guides, values, own, precision, rule, TAPS, box, out.mean, spread)
         values[inside] = kept
         _spread_to_worth(guides, rule.offsets, self._variances[own] * typical_weight, box, spread)
@@ -77,16 +77,18 @@ class ThirdAxis:
 
 
 @kernel
-def _plain_mean(guides: Pixels, values: Pixels, own: int, offsets: np.ndarray, box: Window) -> None:
-    """Over the other images that have data. Where none has, `own` keeps its values."""
+def _plain_mean(guides: Pixels, values: Pixels, own: int, others: np.ndarray, box: Window) -> None:
+    """Over the first few of the others that have data. Where none has, `own` keeps its values."""
     for row in rows_of(box):
         for col in vectors_of(box):
-            total, count = splat(0.0), splat(0.0)
-            for other in offsets[:, 0]:
-                lacks = is_nan(load(guides, other, 0, row, col))
-                total += where(lacks, 0.0, load(values, other, 0, row, col))
-                count += where(lacks, 0.0, 1.0)
-            store(values, own, 0, row, col, where(count > 0.0, total / count, load(values, own, 0, row, col)))
+            summed, count = splat(0.0), splat(0.0)
+            for other in others:
+                taken = where(is_nan(load(guides, other, 0, row, col)), 0.0, minimum(_PLAIN_IMAGES - count, 1.0))
+                summed += taken * load(values, other, 0, row, col)
+                count += taken
+                if total(count) == LANES * _PLAIN_IMAGES:
+                    break
+            store(values, own, 0, row, col, where(count > 0.0, summed / count, load(values, own, 0, row, col)))
 
 
 @kernel
@@ -95,5 +97,7 @@ def _spread_to_worth(guides: Pixels, offsets: np.ndarray, one_other: float, box:
         for col in vectors_of(box):
             worth = splat(0.0)
             for other in offsets[:, 0]:
-                worth = where(is_nan(load(guides, other, 0, row, col)), worth, one_other)
-            store(spread, row, col, worth / (load(spread, row, col) * load(spread, row, col)))
+                worth = where(is_nan(load(guides, other, 0, row, col)), worth, 1.0)
+                if total(worth) == LANES:
+                    break
+            store(spread, row, col, worth * one_other / (load(spread, row, col) * load(spread, row, col)))
