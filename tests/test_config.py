@@ -156,3 +156,15 @@ def test_each_shipped_config_works_on_its_kind_of_image(gambid, tmp_path, name):
     line = json.loads(result.stdout.splitlines()[0])
     assert (line["bands"][0]["noise"]["law"], line["bands"][0]["out_unit"]) == (law, unit)
     assert np.isfinite(load(line["output"])).all()
+
+
+@pytest.mark.parametrize(
+    "words", ["denoise in.tif -o out.tif --report run.json", "evaluate in.tif --noisy in.tif -o run.json"]
+)
+def test_a_config_written_as_json_is_not_taken_for_a_report(gambid, tmp_path, monkeypatch, words):
+    monkeypatch.chdir(tmp_path)
+    assert gambid("synth", "--scene", "sar", "--size", 64, "-o", "in.tif").exit_code == 0
+    (tmp_path / "run.json").write_text('{"threads": 1}')
+    result = gambid(*words.split(), "-c", "run.json")
+    assert result.exit_code == 2 and ("is not a report" in result.stderr or "is an input" in result.stderr)
+    assert (tmp_path / "run.json").read_text() == '{"threads": 1}'

@@ -16,6 +16,8 @@ from gambid_cli.report.tables import to_json
 from gambid_cli.urls import redact
 
 FORMAT = 1
+_START = b'{"input":'
+"""Of every line. Other JSON, such as a config or a GeoJSON file, would be spoiled by appending to it."""
 
 
 def report_line(job: Job, outcome: Outcome) -> str:
@@ -75,7 +77,7 @@ def open_report(path: str | None, jobs: Sequence[Job]) -> Iterator[Report]:
 def _check_is_report(path: Path) -> None:
     if path.is_file():
         with open(path, "rb") as file:
-            if file.read(2) not in (b"", b'{"'):
+            if file.read(len(_START)) not in (b"", _START):
                 raise UsageError(f"--report {path}: exists, and is not a report; name another file")
 
 

@@ -23,7 +23,7 @@ def _apply(ctx: click.Context, param: click.Parameter, path: str | None) -> None
         return
     from gambid_cli.commands.documents import load_yaml  # Only now, so that other runs need not load PyYAML.
 
-    top = _section(load_yaml(path), path)
+    top, ctx.meta["config"] = _section(load_yaml(path), path), path
     if (version := top.pop("version", CONFIG_VERSION)) != CONFIG_VERSION:
         raise UsageError(f"{path}: is config version {version}, and this gambid reads {CONFIG_VERSION}; upgrade it")
     flags = _flags(ctx.command)

@@ -78,7 +78,8 @@ def evaluate(results: tuple[str, ...], output: str | None, style: str | None, su
     )
     evaluation = Evaluation(request)
     if output:
-        _check_output(output, [*evaluation.paths, *filter(None, [flags["regions"]])])
+        documents = flags["regions"], click.get_current_context().meta.get("config")
+        _check_output(output, [*evaluation.paths, *filter(None, documents)])
         protect(evaluation.paths, [output])
     style = style or style_for(output, _FORMATS)
 
