@@ -33,9 +33,9 @@ def engine(
         stages: list[Stage] = [MonteCarlo(bands, samples or ESTIMATE_SAMPLES, patch, window, seed)]
         return Shell(bands, [*stages, Refinement(bands, strength)] if refine == "wiener" else stages, strength)
     extra = [Smoothing(bands, _SMOOTHING * (strength - 1), patch, window, seed)] if strength > 1 else []
-    network = Network(bands, strength, turns, sum(stage.reach for stage in extra))
-    stages = [MonteCarlo(bands, samples or GUIDE_SAMPLES, patch, window, seed), network, *extra]
-    return Shell(bands, stages, guide_strength(bands, strength))
+    guide = MonteCarlo(bands, samples or GUIDE_SAMPLES, patch, window, seed)
+    network = Network(bands, strength, turns, guide.reach, sum(stage.reach for stage in extra))
+    return Shell(bands, [guide, network, *extra], guide_strength(bands, strength))
 
 
 def guide_strength(bands: Sequence[Band], strength: float) -> float:

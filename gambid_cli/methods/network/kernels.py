@@ -128,6 +128,7 @@ def convolve(
     source: np.ndarray,
     skip: np.ndarray,
     target: np.ndarray,
+    lead: int,
     columns: int,
     weights: Pixels,
     scales: Pixels,
@@ -139,7 +140,8 @@ def convolve(
 ) -> None:
     """A 3x3 convolution, plus `bias` and `skip`, clipped. The tables give where each row starts in `memory`.
 
-    `source` starts a row and a column before the others, and `target` has whole patches of rows.
+    `source` starts a row and a column before the others, and `target` has whole patches of rows. The first `lead` of
+    the `columns` lie before the scene.
     """
     pairs, channels = weights.shape[2], weights.shape[1] * LANES
     out_pairs, partner = max(channels // 2, LANES), LANES * (channels > LANES)  # A lone group is paired with itself.
@@ -196,7 +198,9 @@ def convolve(
                             seconds[step] + second_bias,
                         )
                         store(memory, start + at, _finished(a, b, load(memory, beside + at), skip_scale, low))
-    for start in target:  # Beyond the scene's right edge, the next layer must find zeros.
+    for start in target:  # Beyond the scene's edges, the next layer must find zeros.
+        for at in range(start, start + lead * out_pairs, LANES):
+            store(memory, at, splat(0.0))
         for at in range(start + columns * out_pairs, start + across * PATCH * out_pairs, LANES):
             store(memory, at, splat(0.0))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from gambid_cli.methods.network.kernels import PATCH
 from gambid_cli.methods.network.layers import LAYERS
+from gambid_cli.methods.shell import LAST_MARGIN
 
 CELL = 8
 """The side of the coarsest map's pixels. The scene is mirrored out to a whole number of them."""
@@ -17,34 +18,57 @@ SKIPS = (None, *(layer.skip and 1 + [each.name for each in LAYERS].index(layer.s
 _UNITS = (1, *({"3x3": PATCH, "up": 2}.get(layer.kind, 1) for layer in LAYERS))
 
 
-def _outward(span: range, unit: int) -> range:
-    return range(span.start // unit * unit, -(-span.stop // unit) * unit)
+def _outward(span: range, unit: int, phase: int) -> range:
+    return range(span.start - (span.start - phase) % unit, span.stop + (phase - span.stop) % unit)
 
 
 def _clipped(span: range, limit: range) -> range:
     return range(max(span.start, limit.start), min(span.stop, limit.stop))
 
 
-def read_by(number: int, span: range) -> range:
+def _read_by(number: int, span: range, phase: int) -> range:
     """What must be right in the map before, for this span of a map to be right to the last bit."""
     if LAYERS[number - 1].kind != "3x3":
         return range(
             span.start * SCALES[number] // SCALES[number - 1], -(-span.stop * SCALES[number] // SCALES[number - 1])
         )
     # Rounding mixes a patch's own four inputs. Those on either side reach only its first and last output.
-    patches = _outward(span, PATCH)
+    patches = _outward(span, PATCH, phase)
     return range(patches.start - (patches.start == span.start), patches.stop + (patches.stop == span.stop))
+
+
+def _phases() -> tuple[int, ...]:
+    """Where each map's patches start. Staggered to fit a usual tile's margin, they about halve the layers' reach."""
+    margin, phases = -(-LAST_MARGIN // SCALES[-1]), [0] * len(SCALES)
+    needed = range(-margin, margin)
+    for number in reversed(range(1, len(SCALES))):
+        phases[number] = _outward(needed, 2, 0).start % PATCH * (_UNITS[number] == PATCH)
+        needed = _read_by(number, needed, phases[number])
+    return tuple(phases)
+
+
+_PHASES = _phases()
+
+
+def whole_patches(number: int, span: range) -> range:
+    """What a layer's kernel computes in order to give this span of its map."""
+    return _outward(span, _UNITS[number], _PHASES[number])
+
+
+def read_by(number: int, span: range) -> range:
+    """What that kernel reads of the map before."""
+    return _read_by(number, whole_patches(number, span), _PHASES[number])
 
 
 @lru_cache(256)
 def spans(wanted: range, scene: range) -> tuple[range, ...]:
     """Along one axis, what to compute of each map, for these pixels of the result."""
-    needed, made = range(wanted.start // 2, -(-wanted.stop // 2)), []
+    needed, made = range(wanted.start // SCALES[-1], -(-wanted.stop // SCALES[-1])), []
     for number in reversed(range(len(SCALES))):
         limit = range(scene.start // SCALES[number], -(-scene.stop // CELL) * CELL // SCALES[number])
         needed = _clipped(needed, limit)
-        made.append(_clipped(_outward(needed, _UNITS[number]), limit))
-        needed = read_by(number, needed) if number else needed
+        made.append(_clipped(whole_patches(number, needed), limit))
+        needed = _read_by(number, needed, _PHASES[number]) if number else needed
     return tuple(reversed(made))
 
 
@@ -52,7 +76,7 @@ def reach(margin: int, grid: int) -> int:
     """How far beyond a tile the input is read, for a result `margin` beyond it, if tiles start on this grid."""
     far = range(-(1 << 20), 1 << 20)
     starts = range(0, PATCH * CELL, grid)
-    return max(start - 2 * spans(range(start - margin, start), far)[0].start for start in starts)
+    return max(start - SCALES[0] * spans(range(start - margin, start), far)[0].start for start in starts)
 
 
 class Schedule(NamedTuple):
@@ -70,9 +94,10 @@ def schedule(rows: tuple[range, ...], rows_at_once: int) -> Schedule:
         # Every finer map must wait for the coarsest, so that takes short steps.
         at_once = max(rows_at_once // 2 // PATCH, 1) * PATCH if SCALES[number] == CELL else rows_at_once
         while made[number] < min(stop, rows[number].stop):
-            step = range(made[number], min(made[number] + at_once, rows[number].stop))
+            first = whole_patches(number, range(made[number], rows[number].stop)).start
+            step = range(made[number], min(first + at_once, rows[number].stop))
             if number:
-                needed = read_by(number, _outward(step, _UNITS[number]))
+                needed = read_by(number, step)
                 make(number - 1, needed.stop)
                 kept[number - 1] = max(kept[number - 1], made[number - 1] - needed.start)
             if skip := SKIPS[number]:

@@ -30,15 +30,16 @@ _LEEWAY = 2.0
 class Network:
     """A `Stage` that corrects the Monte Carlo estimate. It averages over that many `turns`.
 
-    Its own reach depends on `later_reach`, that of the stages after it.
+    Its own reach depends on that of the stages `before` and `after` it.
     """
 
-    def __init__(self, bands: Sequence[Band], strength: float, turns: int = 1, later_reach: int = 0) -> None:
+    def __init__(self, bands: Sequence[Band], strength: float, turns: int = 1, before: int = 0, after: int = 0) -> None:
         self._hints = [Hint(_at_its_upper_end(band), max(strength, 1)) for band in bands]
         self._kept = max(1 - strength**0.5, 0.0)
         self._weights = [shipped_weights(turn) for turn in TURNS[:turns]]
-        margin = LAST_MARGIN + later_reach
-        self.reach = -(-schedule.reach(margin, GRID) // CELL) * CELL + _LEVEL_REACH - margin
+        margin = LAST_MARGIN + after
+        # Local levels come from the noisy values, which the stages before already have further out.
+        self.reach = -(-schedule.reach(margin, GRID) // CELL) * CELL + max(_LEVEL_REACH - before, 0) - margin
 
     def run(self, work: Work, margin: int) -> None:
         # No later stage reads the spread, so a single band's result can take its memory.

@@ -12,7 +12,7 @@ from gambid_cli.core.simd import LANES
 from gambid_cli.methods.network.kernels import BATCH, PATCH, convolve, mix
 from gambid_cli.methods.network.layers import INPUTS, LAYERS, Weights
 from gambid_cli.methods.network.pairs import LARGEST
-from gambid_cli.methods.network.schedule import CELL, SCALES, SKIPS, read_by, schedule
+from gambid_cli.methods.network.schedule import CELL, SCALES, SKIPS, read_by, schedule, whole_patches
 from gambid_cli.methods.planes import buffer, scratch
 
 _PAD = 8
@@ -59,6 +59,10 @@ class _Step(NamedTuple):
     source: np.ndarray
     skip: np.ndarray
     target: np.ndarray
+    lead: int
+    """How many of the target's columns lie before the scene."""
+    result: np.ndarray
+    """The target without what lies beyond the scene."""
 
 
 @lru_cache(16)
@@ -70,14 +74,13 @@ def _laid_out(rows: Spans, columns: Spans, channels: tuple[int, ...]) -> tuple[l
         maps.append(_Map(maps[-1].stop if maps else 0, *shape))
     steps = []
     for number, step in order:
-        left = columns[number].start
-        if not number:
-            steps.append(_Step(0, step, *[maps[0].table(step, left)] * 3))
-            continue
-        made = range(step.start, step.stop + -len(step) % PATCH * (LAYERS[number - 1].kind == "3x3"))
-        source = maps[number - 1].table(read_by(number, made), read_by(number, columns[number]).start)
-        skip = maps[earlier].table(made, left) if (earlier := SKIPS[number]) else maps[number].zeros(made)
-        steps.append(_Step(number, step, source, skip, maps[number].table(made, left, to_write=True)))
+        made, left = whole_patches(number, step), whole_patches(number, columns[number]).start
+        target = source = skip = maps[number].table(made, left, to_write=True)
+        if number:
+            source = maps[number - 1].table(read_by(number, step), read_by(number, columns[number]).start)
+            skip = maps[earlier].table(made, left) if (earlier := SKIPS[number]) else maps[number].zeros(made)
+        result = maps[number].table(step, columns[number].start)
+        steps.append(_Step(number, step, source, skip, target, columns[number].start - left, result))
     return maps, steps
 
 
@@ -104,7 +107,7 @@ def run_unet(weights: Sequence[Weights], rows: Spans, columns: Spans, fill: Rows
         each.clear(memory)
 
     shift = rows[0].start - moved[0].start
-    for number, step, source, skip, target in steps:
+    for number, step, source, skip, target, lead, result in steps:
         if not number:
             fill(memory, target, step.start + shift)
             continue
@@ -112,9 +115,9 @@ def run_unet(weights: Sequence[Weights], rows: Spans, columns: Spans, fill: Rows
         place, count = (memory, source, skip, target), len(columns[number])
         if layer.kind == "3x3":
             low = 0.0 if layer.is_rectified else -float(LARGEST)
-            convolve(*place, count, pairs, scales, bias, low, skip_scale, *spare)
+            convolve(*place, lead, lead + count, pairs, scales, bias, low, skip_scale, *spare)
         else:
             gathers, scatters = 1 + (layer.kind == "down"), 1 + (layer.kind == "up")
             mix(*place, count // scatters, pairs, scales, gathers, scatters, skip_scale, *spare)
         if layer is LAYERS[-1]:
-            take(memory, target[: len(step)], step.start + shift)
+            take(memory, result, step.start + shift)
