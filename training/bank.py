@@ -1,11 +1,14 @@
 """The clean scenes that both networks learn from, painted once and kept beside the checkpoints."""
 
+import multiprocessing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import tifffile
 from numpy.random import Generator
 
+from gambid_cli.pipeline.limits import allowed_cores
 from training import scenes
 
 SHARES = {
@@ -35,10 +38,11 @@ class Bank:
             self.scenes = dict(np.load(cache))
             return
         self.scenes = {}
-        for number, (subject, share) in enumerate(SHARES.items()):
-            rng = np.random.default_rng([seed, number])
-            files = sorted(corpus.glob(_FOLDERS[subject])) if corpus and subject in _FOLDERS else []
-            self.scenes[subject] = np.float32([_paint(rng, subject, files) for _ in range(max(round(share * size), 1))])
+        with multiprocessing.get_context("fork").Pool(allowed_cores()) as painters:
+            for number, (subject, share) in enumerate(SHARES.items()):
+                files = sorted(corpus.glob(_FOLDERS[subject])) if corpus and subject in _FOLDERS else []
+                streams = np.random.default_rng([seed, number]).spawn(max(round(share * size), 1))
+                self.scenes[subject] = np.array(painters.map(partial(_paint, subject, files), streams, 8), np.float32)
         if cache:
             cache.parent.mkdir(parents=True, exist_ok=True)
             np.savez(cache.with_suffix(".part.npz"), **self.scenes)
@@ -67,7 +71,7 @@ def pick(rng: Generator, shares: dict[str, float]) -> str:
     return list(shares)[np.searchsorted(bounds, rng.random() * bounds[-1])]
 
 
-def _paint(rng: Generator, subject: str, files: list[Path]) -> list[np.ndarray]:
+def _paint(subject: str, files: list[Path], rng: Generator) -> list[np.ndarray]:
     file = None
     if files:  # The few large frames of fields and scrub would be lost among the many small tiles of towns.
         sizes = np.array([each.stat().st_size for each in files])
