@@ -1,5 +1,6 @@
 # Each target installs what it needs into .venv, with the Python that SYSTEM_PYTHON names.
-SYSTEM_PYTHON ?= python3
+# The tests need scikit-image and h5py, which have no builds for Python 3.15 yet: hence .python-version.
+SYSTEM_PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 VENV ?= .venv
 OUT ?= out
 PYTHON := $(VENV)/bin/python

@@ -59,7 +59,7 @@ def _figures(looks: float, correlation: float) -> Iterator[tuple[str, float]]:
         "The same ground in the other dates, at worst",
         max(_shift(r[flooded], cleans[0]) for r in np.delete(results, 2, 0)),
     )
-    yield "Each date's whole mean, at worst", max(map(_shift, results, noisy))
+    yield "Each date's whole mean, at worst", max(map(_shift, results, noisy, strict=True))
 
 
 def _matrix_rows() -> Iterator[dict[str, object]]:

@@ -41,7 +41,11 @@ def lonlat(grid, rows, cols):
 
 def with_gcps(grid):
     rows, cols = (each.ravel() for each in np.meshgrid(np.linspace(0, 200, 6), np.linspace(0, 300, 8)))
-    return Grid(SHAPE, CRS.from_epsg(4326), gcps=tuple(map(GroundControlPoint, rows, cols, *lonlat(grid, rows, cols))))
+    return Grid(
+        SHAPE,
+        CRS.from_epsg(4326),
+        gcps=tuple(map(GroundControlPoint, rows, cols, *lonlat(grid, rows, cols), strict=True)),
+    )
 
 
 @pytest.mark.parametrize("placed", [lambda grid: grid, with_gcps], ids=["map", "gcps"])

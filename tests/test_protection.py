@@ -62,7 +62,7 @@ def test_no_output_replaces_a_file_that_an_input_is_made_of(gambid, command):
     os.link("envi.hdr", "header.txt")
     save(Path("b.preview.png"), (speckled() * 500).astype(np.uint8), driver="PNG")
     Path("shown.vrt").write_text(VRT.format(1, "b.preview.png"))
-    Path("raw.bin").write_bytes(b'{"' + speckled().tobytes()[2:])
+    Path("raw.bin").write_bytes(b'{"input":' + speckled().tobytes()[9:])
     raw = VRT.replace('band="1"><SimpleSource>', 'subClass="VRTRawRasterBand">').replace("</SimpleSource>", "")
     Path("raw.vrt").write_text(raw.format(1, "raw.bin"))
     before = contents()

@@ -36,7 +36,7 @@ def test_every_band_is_filtered_and_keeps_its_name(denoise, tmp_path):
     bands = np.stack([speckled(SHAPE), speckled(SHAPE, level=0.01, seed=1)])
     with rasterio.open(denoise(save(tmp_path / "a.tif", bands, descriptions=["VV", "VH"], **UTM))) as result:
         assert result.descriptions == ("VV", "VH")
-        assert all(map(is_smoothed, result.read(), bands))
+        assert all(map(is_smoothed, result.read(), bands, strict=True))
 
 
 @pytest.mark.parametrize("nodata", [0, None])

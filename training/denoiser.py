@@ -29,8 +29,11 @@ def fit(bank: Bank, run: loop.Run, first: dict[str, Tensor]) -> dict[str, np.nda
         return weights.ndim == 4 and not name.startswith(("body.head", "body.tail"))
 
     with pooled(make, 4 * BATCH, max(allowed_cores() - 1, 1), loop.DEVICE) as draw:
-        rates = MUON_RATE, ADAM_RATE
-        recipe = loop.Recipe(lambda step: with_shifted(turned(draw(BATCH), step)), _loss, is_hidden, *rates, loop.DEVICE, True)
+
+        def batch(step: int) -> loop.Batch:
+            return with_shifted(turned(draw(BATCH), step))
+
+        recipe = loop.Recipe(batch, _loss, is_hidden, MUON_RATE, ADAM_RATE, loop.DEVICE, allows_bfloat16=True)
         trained = loop.train(network, recipe, run)
     arrays = make(np.random.default_rng(0), min(8 * run.steps, 200))
     return exported(trained, {name: torch.from_numpy(array) for name, array in arrays.items()})

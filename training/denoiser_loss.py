@@ -47,7 +47,7 @@ def with_shifted(batch: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 def shift_loss(estimate: Tensor) -> Tensor:
-    """How much moving a crop changed its result. Without this, a chip differs more from the scene that it is cut from."""
+    """How much moving a crop changed its result. It keeps a chip close to the scene that it is cut from."""
     count = len(estimate) // _CROPS_A_PAIR
     parts = zip(estimate[-count:].chunk(2), _SHIFTS, strict=True)
     back = torch.cat([part.roll((-down, -across), (2, 3)) for part, (down, across) in parts])

@@ -40,7 +40,7 @@ class ArrayJob:
         if self.matrix and shape[:-2] not in ((4,), (9,)):
             raise InputError(f"the shape {shape} is no matrix; pass its 4 or 9 real elements along the first axis")
 
-    def images(self, array: Any, fetch: Fetch | None = None) -> list["JobImage"]:
+    def images(self, array: Any, fetch: Fetch | None = None) -> list[JobImage]:
         """The whole array, or each date of a stack. With `fetch`, the array gives only its shape and type."""
         array = np.broadcast_to(np.zeros((), array.dtype), array.shape) if fetch else array
         whole = JobImage(self, array, "the image", (), fetch)

@@ -53,7 +53,7 @@ def _carry_out(task: Task, resources: Resources, advance: Advance, most_pixels: 
     if first.left_out:
         return [Outcome("skipped", first.left_out)]
     records, seen = records_of(task), {job.output: _state(job.output) for job in task}
-    reasons = list(map(why_needed, task, records))
+    reasons = list(map(why_needed, task, records, strict=True))
     to_do = [
         (job, record)
         for job, record, reason in zip(task, records, reasons, strict=True)

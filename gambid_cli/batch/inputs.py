@@ -91,7 +91,7 @@ def identify(path: str) -> tuple[str, int, int]:
     try:
         inside = files_in(path) if is_store(path) else elements_in(path).values()
         files = [os.stat(file) for file in inside or [_container(path)]]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return _absolute(path), 0, 0
     return _absolute(path), sum(file.st_size for file in files), max(file.st_mtime_ns for file in files)
 
@@ -124,7 +124,7 @@ def _absolute(path: str) -> str:
 def _file_key(path: str) -> tuple[int, int] | None:
     try:
         status = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return status.st_dev, status.st_ino
 
@@ -244,7 +244,7 @@ def _in_zip(archive: str, below: PurePath, within: str = "") -> list[Input]:
     try:
         with zipfile.ZipFile(archive) as opened:
             names = set(opened.namelist())
-    except (OSError, zipfile.BadZipFile):
+    except OSError, zipfile.BadZipFile:
         return []
     members = [PurePosixPath(name) for name in sorted(names) if name.startswith(within) and not name.endswith("/")]
     members = [member for member in members if not member.is_absolute() and all(map(_is_visible, member.parts))]

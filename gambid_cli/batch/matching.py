@@ -50,7 +50,7 @@ class Outputs:
     preview: str | None = None
     overwrite: bool = False
 
-    def checked(self, inputs: Sequence[str]) -> "Outputs":
+    def checked(self, inputs: Sequence[str]) -> Outputs:
         """Refuse, before the search, whatever would lose a file."""
         hits, score_map, preview = (path and direct(path) for path in (self.hits, self.score_map, self.preview))
         named = [path for path in (hits, score_map, preview) if path]

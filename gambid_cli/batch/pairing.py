@@ -56,7 +56,7 @@ class Counterparts:
 def _shared_folders(one: str, other: str) -> int:
     """How many of the innermost folders have the same names."""
     mine, theirs = (reversed(PurePath(os.path.abspath(path)).parent.parts) for path in (one, other))
-    return sum(takewhile(bool, map(eq, mine, theirs)))
+    return sum(takewhile(bool, map(eq, mine, theirs, strict=False)))
 
 
 @dataclass(frozen=True)

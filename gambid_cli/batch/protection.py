@@ -49,6 +49,6 @@ def _identity(path: str) -> tuple[int, int] | str | None:
     """Some network drives give every file the number 0."""
     try:
         status = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))

@@ -15,7 +15,7 @@ SMALL_PIXELS = 1024 * 1024
 
 def run_jobs(
     jobs: Sequence[Job], resources: Resources, scheduler: str | None, advance: Advance
-) -> Generator[tuple[Job, Outcome], None, None]:
+) -> Generator[tuple[Job, Outcome]]:
     """Give each outcome as it comes. `advance` is told of progress in numbers of files."""
     folders = {job.output.parent for job in jobs if not job.request.dry_run}
     for folder in folders:

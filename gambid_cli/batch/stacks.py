@@ -81,7 +81,7 @@ def _look_at(date: _Date, read: ReadOptions) -> bool:
             date.grid, date.pictures = image.grid, len(image.pictures)
     except OutsideBox:
         return False
-    except (GambidError, OSError):
+    except GambidError, OSError:
         pass
     return True
 

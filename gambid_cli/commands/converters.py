@@ -26,7 +26,7 @@ class Converter(click.ParamType):
             return value
         try:
             return self.parse(value.strip())
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             self.fail(f"expected {self.expected}, not {value[:80]!r}", param, ctx)
 
 

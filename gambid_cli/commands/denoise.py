@@ -161,7 +161,7 @@ class _Account:
         self.usage_errors = 0
         self.failures: set[str] = set()
 
-    def add(self, job: "Job", outcome: "Outcome") -> None:
+    def add(self, job: Job, outcome: Outcome) -> None:
         self.counts[outcome.status] += 1
         self.usage_errors += outcome.is_usage_error
         names = redact(job.source) + ("" if job.left_out else f" -> {job.output}")

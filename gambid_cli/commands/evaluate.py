@@ -100,7 +100,7 @@ def evaluate(results: tuple[str, ...], output: str | None, style: str | None, su
         click.get_current_context().exit(1)
 
 
-def _load_regions(path: str) -> "Regions":
+def _load_regions(path: str) -> Regions:
     from gambid_cli.commands.documents import load_yaml
     from gambid_cli.metrics.region_settings import BOX, parse_regions
 
@@ -119,7 +119,7 @@ def _check_output(output: str, inputs: Iterable[str]) -> None:
         raise UsageError(f"{output}: is {kind}; give -o a name that ends in {', '.join(_FORMATS)}")
 
 
-def _report(evaluation: "Evaluation", style: str, summary: bool) -> str:
+def _report(evaluation: Evaluation, style: str, summary: bool) -> str:
     from gambid_cli.report import page, scores
 
     if style == "html":

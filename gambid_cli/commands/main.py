@@ -38,7 +38,7 @@ class Commands(click.Group):
         except UsageError as error:
             complain(error)
             ctx.exit(2)
-        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+        except click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError:
             raise  # Click ends quietly when a reader such as `head` has left.
         except Exception as error:
             complain(cause_of(error))

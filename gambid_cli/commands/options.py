@@ -121,7 +121,7 @@ def write_options(flags: Flags) -> WriteOptions:
     return WriteOptions(dtype=flags["dtype"], cog=flags["cog"], creation=creation)
 
 
-def resources(flags: Flags) -> "Resources":
+def resources(flags: Flags) -> Resources:
     from gambid_cli.pipeline.resources import Resources
 
     return Resources(flags["threads"], flags["memory"], flags["tile"])

@@ -144,16 +144,16 @@ class Image(ABC):
         """As `Hints.role`, for a role that the image's name or these stored values show."""
         return None
 
-    def difference(self, other: "Image") -> str | None:
+    def difference(self, other: Image) -> str | None:
         """What keeps the two images' pixels from lying on each other, in words; None if nothing does."""
         shapes = self.shape_of(self.layers[0]), other.shape_of(other.layers[0])
         return None if shapes[0] == shapes[1] else "size ({}x{} against {}x{} pixels)".format(*shapes[0], *shapes[1])
 
-    def corner_in(self, other: "Image") -> tuple[int, int]:
+    def corner_in(self, other: Image) -> tuple[int, int]:
         """The row and column of the other image, within it or not, on which this one's first pixel lies."""
         return 0, 0
 
-    def misalignment(self, other: "Image") -> str | None:
+    def misalignment(self, other: Image) -> str | None:
         """As `difference`, but extents may differ by whole pixels where a map says where they lie."""
         return self.difference(other)
 

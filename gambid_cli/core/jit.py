@@ -8,20 +8,18 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _njit: Any = numba.njit
 # Not fastmath=True, which would drop the NaN tests that skip nodata.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "arcp", "nsz", "afn", "reassoc"}}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use and cache on disk. Kernels are serial and free the GIL: threads share out tiles."""
     dispatcher = _njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # No writable cache folder: a read-only install without a home.
@@ -29,7 +27,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A small helper of kernels, always merged into its caller so that loops around it vectorise."""
     return cast(Function, _njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
 

@@ -48,7 +48,7 @@ def _in_metres(grid: Grid) -> Grid:
     lon, lat = grid.to_lonlat(rows / 2, cols / 2) or (0, 0)
     plane = CRS.from_dict(proj="aeqd", lon_0=lon, lat_0=lat, datum="WGS84")
     point_rows, point_cols, xs, ys = zip(*points, strict=True)
-    gcps = map(GroundControlPoint, point_rows, point_cols, *transform(crs, plane, xs, ys))
+    gcps = map(GroundControlPoint, point_rows, point_cols, *transform(crs, plane, xs, ys), strict=True)
     return Grid(grid.shape, plane, gcps=tuple(gcps))
 
 

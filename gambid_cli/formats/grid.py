@@ -30,13 +30,13 @@ class Grid:
     rpcs: RPC | None = None
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Grid":
+    def of(cls, dataset: Dataset) -> Grid:
         transform = None if dataset.transform.is_identity else dataset.transform
         gcps, gcp_crs = dataset.gcps if transform is None else ((), None)
         return cls(dataset.shape, gcp_crs if gcps else dataset.crs, transform, tuple(gcps), dataset.rpcs)
 
     @classmethod
-    def north_up(cls, shape: tuple[int, int], epsg: int, corner: tuple[float, float], pixel: float) -> "Grid":
+    def north_up(cls, shape: tuple[int, int], epsg: int, corner: tuple[float, float], pixel: float) -> Grid:
         return cls(shape, CRS.from_epsg(epsg), Affine(pixel, 0, corner[0], 0, -pixel, corner[1]))
 
     @property
@@ -50,7 +50,7 @@ class Grid:
             return {**profile, "gcps": list(self.gcps), "crs": self.crs or CRS()}
         return {**profile, "transform": self.transform}
 
-    def cropped(self, window: Window) -> "Grid":
+    def cropped(self, window: Window) -> Grid:
         row, col, height, width = window
         grid = replace(self, shape=(height, width))
         if row == col == 0:
@@ -91,7 +91,7 @@ class Grid:
         (lon,), (lat,) = transform(crs, "EPSG:4326", [x], [y])
         return lon, lat
 
-    def difference(self, other: "Grid") -> str | None:
+    def difference(self, other: Grid) -> str | None:
         """What keeps the two grids' pixels from lying on each other, in words; None if nothing does."""
         if self.shape != other.shape:
             return "size ({}x{} against {}x{} pixels)".format(*self.shape, *other.shape)
@@ -105,7 +105,7 @@ class Grid:
             return "ground control points"
         return None if self.rpcs == other.rpcs else "RPCs"
 
-    def corner_in(self, other: "Grid") -> tuple[int, int]:
+    def corner_in(self, other: Grid) -> tuple[int, int]:
         """The other grid's row and column that are nearest to this one's first. Without map transforms, (0, 0)."""
         if self.transform is None or other.transform is None or other.transform.is_degenerate:
             return 0, 0
@@ -113,13 +113,13 @@ class Grid:
         x, y = self.to_map(0, 0)
         return round(d * x + e * y + f), round(a * x + b * y + c)
 
-    def misalignment(self, other: "Grid") -> str | None:
+    def misalignment(self, other: Grid) -> str | None:
         """As `difference`, but two maps may differ in their extents by whole pixels."""
         if self.transform is None or other.transform is None:
             return self.difference(other)
         return self.difference(other.cropped(Window(*self.corner_in(other), *self.shape)))
 
-    def overlap(self, other: "Grid") -> float | None:
+    def overlap(self, other: Grid) -> float | None:
         """The share of their joint extent that both cover. None unless they are maps whose pixels lie on each other."""
         if self.transform is None or self.misalignment(other):
             return None

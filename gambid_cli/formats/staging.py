@@ -69,7 +69,7 @@ def _stage(parent: Path) -> Iterator[Path]:
         yield stage
 
 
-def _lock(stage: Path, wait: bool) -> "BaseFileLock":
+def _lock(stage: Path, wait: bool) -> BaseFileLock:
     from filelock import FileLock  # Only now, so that a run with nothing to write need not load it.
 
     lock = FileLock(stage / _LOCK, blocking=wait)

@@ -114,7 +114,7 @@ def output_name(name: str, path: str = "") -> str:
     return stem + (".png" if suffix.lower() in PICTURES else ".tif")
 
 
-def open_image(path: str | os.PathLike[str], options: ReadOptions | None = None) -> AbstractContextManager["ImageFile"]:
+def open_image(path: str | os.PathLike[str], options: ReadOptions | None = None) -> AbstractContextManager[ImageFile]:
     """Open a file of any format, or refuse it with an InputError."""
     _check_present(path := os.fspath(path))
     open_file, options = reader_of(path).open_file, options or ReadOptions()
@@ -141,7 +141,7 @@ def reader_of(path: str | os.PathLike[str]) -> ModuleType:
         raise InputError(f"{path}: its format needs {error.name}; run pip install 'gambid[{row.extra}]'") from error
 
 
-def writer_of(target: Path) -> "WriterClass | None":
+def writer_of(target: Path) -> WriterClass | None:
     """By the suffix. A name without one gets a TIFF."""
     name = target.name.lower() if target.suffix else TIFFS[0]
     for each in FORMATS.values():

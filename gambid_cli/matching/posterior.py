@@ -26,7 +26,7 @@ class Atoms(NamedTuple):
     pixels: int
 
     @classmethod
-    def of(cls, shapes: np.ndarray) -> "Atoms":
+    def of(cls, shapes: np.ndarray) -> Atoms:
         flat = shapes.reshape(len(shapes), -1)
         centred = flat - flat.mean(1, keepdims=True)
         lengths = np.linalg.norm(centred, axis=1, keepdims=True)

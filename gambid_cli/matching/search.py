@@ -59,7 +59,7 @@ class Search:
         self.templates = [Template(name, pixels, domain, self._size, inverted) for name, pixels in templates]
         self._given, self._inverted = templates, inverted
 
-    def of_scene(self, scene: tuple[int, int]) -> "Search":
+    def of_scene(self, scene: tuple[int, int]) -> Search:
         """The same search in a scene of another size."""
         return Search(self._given, self.domain, scene, self._inverted)
 

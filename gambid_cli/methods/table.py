@@ -51,14 +51,14 @@ class Method:
                 what = f"is a full width, which for {name}" if is_width else f"for {name}"
                 raise UsageError(f"--{flag} {what} must be {demand}, not {value!r}")
 
-    def prepare(self, band: "Band", tuning: Mapping[str, Any]) -> "TileFilter":
+    def prepare(self, band: Band, tuning: Mapping[str, Any]) -> TileFilter:
         assert self.function is not None
         return self._call(self.function, tuning, band)
 
-    def prepare_together(self, kind: str, tuning: Mapping[str, Any], *layers: object) -> "TileFilter":
+    def prepare_together(self, kind: str, tuning: Mapping[str, Any], *layers: object) -> TileFilter:
         return self._call(self.together[kind], tuning, *layers)
 
-    def _call(self, function: str, tuning: Mapping[str, Any], *layers: object) -> "TileFilter":
+    def _call(self, function: str, tuning: Mapping[str, Any], *layers: object) -> TileFilter:
         module, name = function.split(":")
         return getattr(import_module(f"{__package__}.{module}"), name)(
             *layers, **{**self.fixed, **self.tuning, **tuning}

@@ -55,7 +55,7 @@ def split(tile: Pixels) -> Pixels:
 
 def means(blocks: Pixels, valid: Mask) -> Pixels:
     sums: Pixels = np.where(valid, blocks, 0).sum(-1)
-    return sums / valid.sum(-1).astype(np.float32)
+    return np.divide(sums, valid.sum(-1), dtype=sums.dtype)
 
 
 def by_band(products: Pixels) -> Powers:
@@ -77,7 +77,7 @@ class BlockNoise:
     factors: tuple[float, ...] = (1.0,)
     """The noise's power at those stabilised `levels`, over the law's."""
 
-    def fitted_to(self, parts: Iterable[Pixels]) -> "BlockNoise":
+    def fitted_to(self, parts: Iterable[Pixels]) -> BlockNoise:
         """With the factors that these parts of the noisy image show."""
         level, grain = np.concatenate([self._level_and_grain(part) for part in parts], axis=1)
         order = np.argsort(level, kind="stable")

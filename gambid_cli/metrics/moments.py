@@ -21,10 +21,10 @@ class Moments:
     ab: float
 
     @classmethod
-    def of(cls, a: Pixels, b: Pixels) -> "Moments":
+    def of(cls, a: Pixels, b: Pixels) -> Moments:
         return cls(*_sum_pairs(np.ravel(a), np.ravel(b)))
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
 
     @property

@@ -2,14 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from gambid_cli.core.jit import inlined
 from gambid_cli.core.simd import Vector, maximum
-
-Level = TypeVar("Level", float, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -26,24 +24,24 @@ class Variance:
     uncertainty: float = 0.0
     """How far the logarithm of the true deviation strays from this law's, over the image. It is 0 if flags gave it."""
 
-    def at(self, level: Level) -> Level:
+    def at[Level: (float, np.ndarray)](self, level: Level) -> Level:
         return (self.speckle * level + self.gain) * level + self.constant
 
-    def in_units_of(self, unit: float) -> "Variance":
+    def in_units_of(self, unit: float) -> Variance:
         """The same noise, for the values divided by `unit`."""
         return replace(self, gain=self.gain / unit, constant=self.constant / unit**2)
 
-    def times(self, factor: float) -> "Variance":
+    def times(self, factor: float) -> Variance:
         return replace(self, speckle=self.speckle * factor, gain=self.gain * factor, constant=self.constant * factor)
 
-    def terms(self, least: float = 0.0) -> "VarianceTerms":
+    def terms(self, least: float = 0.0) -> VarianceTerms:
         return VarianceTerms(float(self.speckle), float(self.gain), float(self.constant), float(least))
 
     @property
     def looks(self) -> float:
         return 1 / self.speckle if self.speckle else math.inf
 
-    def white_share(self, level: Level) -> Level:
+    def white_share[Level: (float, np.ndarray)](self, level: Level) -> Level:
         """How much of the variance a detector adds beside speckle. That part has none of the speckle's correlation.
 
         With a gain too, the constant comes from thermal noise that was subtracted, and that is speckle itself.

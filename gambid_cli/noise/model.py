@@ -51,7 +51,7 @@ class Noise:
         constant = variance.at(self.origin)
         return replace(variance, constant=constant if abs(constant) > 1e-9 * abs(variance.constant) else 0.0)
 
-    def times(self, factor: float) -> "Noise":
+    def times(self, factor: float) -> Noise:
         """With that many times the variance."""
         looks, gain = self.looks and self.looks / factor, self.gain and self.gain * factor
         return replace(self, looks=looks, gain=gain, sigma=self.sigma and self.sigma * factor**0.5)

@@ -45,18 +45,18 @@ class NoiseOptions:
     gain: float | None = None
     correlation: tuple[float, float] | None = None
     """Between adjacent rows and between adjacent columns. One number stands for both."""
-    known: "Noise | None" = None
+    known: Noise | None = None
     """A whole estimate, which is taken as it is."""
 
     @classmethod
     def of(
         cls,
-        noise: "str | Noise",
+        noise: str | Noise,
         looks: float | None,
         sigma: float | None,
         gain: float | None,
         correlation: float | tuple[float, float] | None,
-    ) -> "NoiseOptions":
+    ) -> NoiseOptions:
         """From the name of a law and its parameters, or from an earlier estimate alone."""
         if isinstance(noise, str) or not hasattr(noise, "law"):
             return cls(str(noise), looks, sigma, gain, None if correlation is None else correlation_pair(correlation))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from gambid_cli.noise.model import Noise
 from gambid_cli.noise.sampling import sample_windows
 from gambid_cli.pipeline.inspection import Inspector
 from gambid_cli.pipeline.layer_plan import LayerPlan
-
-Item = TypeVar("Item", bound=Hashable)
 
 _PAIRS = 4
 _WAY_OUT = "leave it out, or"
@@ -98,7 +95,7 @@ def under_one_law(dates: Sequence[LayerPlan], keeps_sizes: bool) -> list[LayerPl
     return [replace(date, noise=noise_of(date), working_level=working_level) for date in dates]
 
 
-def _commonest(items: Iterable[Item]) -> Item:
+def _commonest[Item: Hashable](items: Iterable[Item]) -> Item:
     return Counter(items).most_common(1)[0][0]
 
 
@@ -162,7 +159,7 @@ def _in_one_unit(inspectors: Sequence[Inspector], dates: Sequence[LayerPlan]) ->
             f"{_WAY_OUT} convert it, or pass --unit if they are alike"
         )
 
-    return list(map(in_unit, inspectors, dates))
+    return list(map(in_unit, inspectors, dates, strict=True))
 
 
 def _contrasts(image: Image, date: LayerPlan) -> np.ndarray:

@@ -57,7 +57,7 @@ class Reading:
         plan = replace(self.plan, linear=self.unit if unit == UNKNOWN else unit)
         return partial(read_with_nan, partial(plan.read, self.image), shape=plan.shape)
 
-    def remeasured(self) -> "Reading":
+    def remeasured(self) -> Reading:
         """With the noise of its intensities, for a layer that was inspected in another unit or uncalibrated."""
         windows, _ = read_sample(self.image, self.plan.layer)
         patches = np.stack(list(map(self.reader(), windows)))
@@ -96,7 +96,7 @@ class Scale:
     peak: float
 
     @classmethod
-    def of(cls, reference: Reading, tiling: Tiling, domain: str | None, peak: float | None) -> "Scale":
+    def of(cls, reference: Reading, tiling: Tiling, domain: str | None, peak: float | None) -> Scale:
         """By default, the reference's unit, and 255 for grey levels or else its range, from 0 unless in dB."""
         if domain and reference.unit == UNKNOWN:
             raise InputError(
@@ -124,7 +124,7 @@ class Survey:
     noise: BlockNoise | None = None
 
     @classmethod
-    def of(cls, noisy: Reading, given: Regions) -> "Survey":
+    def of(cls, noisy: Reading, given: Regions) -> Survey:
         from gambid_cli.metrics.region_choice import choose_regions, search_windows  # It loads SciPy.
 
         _check(given, noisy)
@@ -134,7 +134,7 @@ class Survey:
         return cls(regions, region_scores(noisy.reader(), regions), noise)
 
     @classmethod
-    def without_noisy(cls, result: Reading, given: Regions) -> "Survey":
+    def without_noisy(cls, result: Reading, given: Regions) -> Survey:
         """Nothing is chosen on a result, since each would then be measured where it looks best."""
         _check(given, result)
         return cls(given, region_scores(result.reader(), Regions()))

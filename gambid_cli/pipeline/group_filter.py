@@ -29,7 +29,7 @@ class Balance:
     before: float = 0.0
     after: float = 0.0
 
-    def __add__(self, other: "Balance") -> "Balance":
+    def __add__(self, other: Balance) -> Balance:
         return Balance(self.valid + other.valid, self.before + other.before, self.after + other.after)
 
     def shift_db(self, exponent: int = 1) -> float | None:
@@ -57,7 +57,7 @@ class GroupFilter:
     """The layers for which the method gives a result."""
 
     @classmethod
-    def of(cls, plan: Plan, group: Group, images: Sequence[Image] = ()) -> "GroupFilter":
+    def of(cls, plan: Plan, group: Group, images: Sequence[Image] = ()) -> GroupFilter:
         """It reads the `images` only for a sample that the method uses and the plan has not kept."""
         method, channels = METHODS[plan.method], len(group.dates[0])
         dates = [[_band(layer, images, method.uses_sample) for layer in date] for date in group.dates]
@@ -95,7 +95,7 @@ class GroupFilter:
             hold_under(self.ceilings[index], self.noises[index].from_working(result), padded[index], self.halo)
             for index, result in zip(self.wanted, results.reshape(-1, *tile.shape), strict=True)
         )
-        return list(map(_accounted, befores, afters, totals, holes))
+        return list(map(_accounted, befores, afters, totals, holes, strict=True))
 
 
 def with_samples(plan: Plan, group: Group, images: Sequence[Image]) -> Group:

@@ -174,7 +174,7 @@ class Inspector:
         fill, zeros = find_far_fill(patches), patches == 0
         for value in fill.values:
             patches[patches == value] = np.nan
-        solid = np.stack(list(map(find_fill, patches, zeros))) if zeros.any() else zeros
+        solid = np.stack(list(map(find_fill, patches, zeros, strict=True))) if zeros.any() else zeros
         return fill, solid if solid.any() else None
 
     def _factors(self, layer: Layer, windows: Sequence[Window]) -> Pixels | None:

@@ -74,7 +74,7 @@ class LayerPlan:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, image: Image, layer: Layer, unit: str = UNKNOWN, linear: str = "intensity") -> "LayerPlan":
+    def of(cls, image: Image, layer: Layer, unit: str = UNKNOWN, linear: str = "intensity") -> LayerPlan:
         """For a layer that is only to be read."""
         return cls(layer, image.shape_of(layer), image.hints(layer).name, unit=unit, linear=linear)
 

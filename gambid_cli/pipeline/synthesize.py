@@ -73,7 +73,7 @@ class Synthesis:
         seed: int,
         imaging: str | None = None,
         damage: Sequence[str] = (),
-    ) -> "Synthesis":
+    ) -> Synthesis:
         if imaging or damage:
             if noise != NoiseOptions() or level or psf or unit:
                 raise UsageError("--imaging and --damage draw their own noise and unit; drop the other noise flags")

@@ -3,15 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def in_order(
+def in_order[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = 2
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Map on several threads, with at most `ahead` results a thread waiting to be taken.
 
     When the generator fails or is closed, the calls in progress are finished first, so that none outlives its files.

@@ -26,7 +26,7 @@ class Stretch:
     """Show intensity as amplitude, as is usual for SAR: a linear scale leaves all but the targets black."""
 
     @classmethod
-    def of(cls, pixels: Pixels, speckle: bool = False) -> "Stretch":
+    def of(cls, pixels: Pixels, speckle: bool = False) -> Stretch:
         """From the 1st to the 99th percentile."""
         valid = _shown(pixels[np.isfinite(pixels)], speckle)
         low, high = np.percentile(valid, (1, 99)) if valid.size else (0, 1)
@@ -48,7 +48,7 @@ class DecibelStretch:
     high: float
 
     @classmethod
-    def of(cls, intensity: Pixels) -> "DecibelStretch":
+    def of(cls, intensity: Pixels) -> DecibelStretch:
         """Black lies below the darkest ground, so that water stays grey and shows its noise.
 
         Ground is the mean of a few pixels, since speckle's own dark tail would take up most of the greys.
@@ -104,7 +104,7 @@ class View:
         self.pixels: Pixels = np.full((len(rows), len(columns)), np.nan, np.float32)
 
     def add(self, origin: tuple[int, int], tile: Pixels) -> None:
-        target, source = zip(*map(_overlap, (self.rows, self.columns), origin, tile.shape), strict=True)
+        target, source = zip(*map(_overlap, (self.rows, self.columns), origin, tile.shape, strict=True), strict=True)
         self.pixels[target] = tile[source]
 
 

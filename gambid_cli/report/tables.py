@@ -27,7 +27,7 @@ def format_rows(
     if style == "csv":
         return _csv([names, *values])
     places = [(decimals or {}).get(name) for name in names]
-    lines = [names, *(list(map(cell_text, line, places)) for line in values)]
+    lines = [names, *(list(map(cell_text, line, places, strict=True)) for line in values)]
     is_text = [any(isinstance(line[index], str) for line in values) for index in range(len(names))]
     return {"table": _table, "markdown": _markdown}[style](lines, is_text)
 

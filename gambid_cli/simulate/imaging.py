@@ -47,7 +47,7 @@ def speckle(
     count = min(math.ceil(2 * looks), _MOST_FIELDS)
     power = np.square(correlated_normal(rng, (count, *shape), _of_the_field(correlation), weighting)).mean(0)
     if count == 2 * looks:
-        return power
+        return power.astype(np.float32, copy=False)
     before, after = (special.gammaincinv(each, _NORMAL_QUANTILES) / each for each in (count / 2, looks))
     return np.interp(power, before, after).astype(np.float32)
 
@@ -140,7 +140,7 @@ def mri(rng: Generator, scene: Pixels, draws: int = 1) -> Shot:
     unevenness = 0 if is_even else rng.uniform(0.1, 0.5) * smooth_field(rng, scene.shape, log_uniform(rng, 25, 80))
     sigmas, coils = (
         np.float32(sigma) * np.exp(unevenness, dtype=np.float32),
-        rng.choice([1, 2, 4, 8], p=[0.72, 0.1, 0.1, 0.08]),
+        int(rng.choice([1, 2, 4, 8], p=[0.72, 0.1, 0.1, 0.08])),
     )
     # Filters and zeros in k-space correlate the noise, often along one axis alone.
     correlation = tuple((rng.uniform(0, 0.8, 2) ** rng.choice([1, 3], 2) * (rng.random() < 0.55)).round(2).tolist())

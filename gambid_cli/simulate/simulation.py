@@ -78,7 +78,7 @@ class Simulation:
         return "-".join(names) or "gamma"
 
     @classmethod
-    def of_level(cls, level: str, psf: float | None = None) -> "Simulation":
+    def of_level(cls, level: str, psf: float | None = None) -> Simulation:
         """One of the thesis's noise levels, for grey levels from 0 to 255."""
         if level.upper() not in LEVELS:
             raise UsageError(f"unknown level {level!r}; choose from {LEVELS[0]} to {LEVELS[-1]}")
@@ -86,7 +86,7 @@ class Simulation:
         return cls("auto", looks, round(255 * sigma, 2) or None, psf=_THESIS_PSF if psf is None else psf)
 
     @classmethod
-    def like(cls, noise: Noise, psf: float = 0.0) -> "Simulation":
+    def like(cls, noise: Noise, psf: float = 0.0) -> Simulation:
         """The noise that was found in an image. Photons are always drawn independently."""
         if noise.law not in PARAMETERS or noise.offset:
             raise UsageError(f"cannot simulate {noise.describe()}; name a law and its parameters")

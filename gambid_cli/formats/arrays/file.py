@@ -110,7 +110,7 @@ def decoding(path: object) -> Iterator[None]:
     """Each library and codec has its own exceptions for a damaged file."""
     try:
         yield
-    except (GambidError, MemoryError):
+    except GambidError, MemoryError:
         raise
     except Exception as error:
         detail = " ".join(redact(str(getattr(error, "strerror", None) or error)).split())[:200] or type(error).__name__

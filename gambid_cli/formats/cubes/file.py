@@ -101,7 +101,7 @@ class Cube(ArrayFile):
         y, x = (self.beside(image, image.dims[variable.axes.index(axis)]) for axis in "yx")
         mapping = self.beside(image, (image.text("grid_mapping") or "spatial_ref").split(":")[0])
         with self.lock, decoding(self.path):
-            transform = transform_of(*map(_centres, (y, x), variable.shape))
+            transform = transform_of(*map(_centres, (y, x), variable.shape, strict=True))
         if mapping and not (y or x):
             with suppress(ValueError, TypeError):
                 transform = Affine.from_gdal(*map(float, (mapping.text("GeoTransform") or "").split()))

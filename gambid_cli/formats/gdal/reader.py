@@ -54,12 +54,12 @@ def _has_pages(dataset: Dataset) -> bool:
     return bool(dataset.subdatasets) or description.startswith("ImageJ=") or description.rstrip().endswith("OME>")
 
 
-def open_dataset(path: str, view: str | None = None) -> Dataset:
+def open_dataset(path: str, view: str | None = None, **options: str) -> Dataset:
     if not view and os.path.isdir(path) and (fault := why_unreadable(path)):
         raise InputError(f"{path}: {fault}")
     try:
         with explained(path, *UNREADABLE):
-            return open_to_read(view or _gdal_name(path))
+            return open_to_read(view or _gdal_name(path), **options)
     except InputError as error:
         if fault := why_unreadable(path):
             raise InputError(f"{path}: {fault}") from error

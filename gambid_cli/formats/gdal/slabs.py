@@ -26,7 +26,7 @@ class Slabs:
         self._slab = lru_cache(2)(lambda at: dataset.read(bands[at * count : (at + 1) * count], window=extent(area)))
 
     @classmethod
-    def if_useful(cls, dataset: Dataset, bands: Sequence[int], area: Window) -> "Slabs | None":
+    def if_useful(cls, dataset: Dataset, bands: Sequence[int], area: Window) -> Slabs | None:
         if len(bands) < _MANY_BANDS or dataset.interleaving != Interleaving.pixel:
             return None
         count = _SLAB_BYTES // (area.pixels * dataset.read(1, window=((0, 1), (0, 1))).itemsize)

@@ -45,13 +45,13 @@ def read_elements(folder: str) -> list[Element]:
 
 
 def view_of(elements: list[Element]) -> str:
-    """A VRT."""
+    """A VRT, to be opened with the folder as its ROOT_PATH: GDAL reads bare files only from there."""
     grid = elements[0].grid
     parts = [f"<SRS>{escape(grid.crs.to_wkt())}</SRS>"] if grid.crs else []
     if grid.transform is not None:
         parts.append(f"<GeoTransform>{', '.join(map(repr, grid.transform.to_gdal()))}</GeoTransform>")
     for number, element in enumerate(elements, 1):
-        kind, content = "", f"<SourceFilename>{escape(str(element.path))}</SourceFilename>"
+        kind, content = "", f'<SourceFilename relativeToVRT="1">{escape(element.path.name)}</SourceFilename>'
         if element.offset is None:
             content = f"<SimpleSource>{content}<SourceBand>1</SourceBand></SimpleSource>"
         else:

@@ -44,7 +44,7 @@ class MatrixFolder(GdalFile):
 def open_file(path: str, options: ReadOptions) -> Iterator[MatrixFolder]:
     with gdal_session(0):
         elements = read_elements(path)
-        with closing(open_dataset(path, view_of(elements))) as view:
+        with closing(open_dataset(path, view_of(elements), ROOT_PATH=str(Path(path).absolute()))) as view:
             with explained(path, *UNREADABLE):
                 folder = MatrixFolder(path, options, view, elements)
             with closing(folder):

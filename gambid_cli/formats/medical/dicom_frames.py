@@ -98,7 +98,7 @@ def quiet_decoding(name: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (GambidError, MemoryError):
+    except GambidError, MemoryError:
         raise
     except Exception as error:
         cause = getattr(error, "strerror", None) or "its DICOM data is truncated or damaged"

@@ -32,7 +32,7 @@ class Margins:
     bottom: np.ndarray
 
     @classmethod
-    def none(cls, shape: Shape) -> "Margins":
+    def none(cls, shape: Shape) -> Margins:
         rows, cols = shape
         return cls(np.zeros(rows, int), np.full(rows, cols), np.zeros(cols, int), np.full(cols, rows))
 

@@ -32,7 +32,7 @@ class Pass(NamedTuple):
     """Whether the time of day tells the track."""
 
     @classmethod
-    def of(cls, path: str) -> "Pass":
+    def of(cls, path: str) -> Pass:
         """By the file's name, and failing that by those of its two nearest folders."""
         names = re.split(r"[/\\]", redact(path).lower())[:-4:-1]
         time = next(filter(None, map(time_in, names)), None)
@@ -43,18 +43,18 @@ class Pass(NamedTuple):
         exact = time_in(timed[0]) if timed else None
         return cls(exact or time, tuple(sorted(track)), False, exact is not None)
 
-    def shares_track(self, other: "Pass") -> bool:
+    def shares_track(self, other: Pass) -> bool:
         if self.track != other.track:
             return False
         apart = self._apart(other)
         return apart is None or min(apart % _DAY, -apart % _DAY) < _SAME_PASS
 
-    def is_same(self, other: "Pass") -> bool:
+    def is_same(self, other: Pass) -> bool:
         """Whether the two are frames of one overflight."""
         apart = self._apart(other)
         return apart is not None and apart < _SAME_PASS
 
-    def _apart(self, other: "Pass") -> timedelta | None:
+    def _apart(self, other: Pass) -> timedelta | None:
         return abs(self.time - other.time) if self.is_timed and other.is_timed and self.time and other.time else None
 
 

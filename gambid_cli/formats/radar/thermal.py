@@ -169,7 +169,7 @@ def _pieces(vector: Vector) -> list[Vector]:
     """A seam shows as a step between adjacent pixels. Zeros mark where the data ends, and are no level to slope to."""
     places, values = (each[vector.values > 0] for each in vector)
     starts = _steps(Vector(places, values))
-    return list(map(Vector, np.split(places, starts), np.split(values, starts))) if places.size else []
+    return list(map(Vector, np.split(places, starts), np.split(values, starts), strict=True)) if places.size else []
 
 
 def _area(element: Element) -> Window:

@@ -20,7 +20,7 @@ class Vector(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def of(cls, element: Element, places: str, values: str) -> "Vector":
+    def of(cls, element: Element, places: str, values: str) -> Vector:
         vector = cls(numbers_in(element, places), numbers_in(element, values))
         if not 0 < len(vector.places) == len(vector.values) or not (np.diff(vector.places) > 0).all():
             raise ValueError(f"a vector's {places}s and {values} values do not pair up")

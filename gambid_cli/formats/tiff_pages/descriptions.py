@@ -25,7 +25,7 @@ def shape_description(text: str) -> dict[str, Any] | None:
     """The JSON in which tifffile records an array's shape and axes, if the text is that."""
     try:
         facts = json.loads(text) if text.startswith("{") and '"shape"' in text else {}
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return facts if isinstance(facts.get("shape"), list) and len(facts["shape"]) > 1 else None
 

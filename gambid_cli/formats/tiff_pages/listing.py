@@ -1,5 +1,6 @@
 """The pages of a TIFF, each with a view that shows GDAL that page alone."""
 
+import os
 import struct
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ class Page:
     """Its resolution and colour model, as tifffile takes them."""
     tags: list[tuple[Any, ...]]
     shape: tuple[int, ...]
+    folder: str | None = None
+    """Of the file, if the view is a VRT. GDAL reads bare pixels only from a VRT's own folder."""
 
     @property
     def is_georeferenced(self) -> bool:
@@ -40,8 +43,9 @@ class Page:
 
     def open(self, opened: ExitStack) -> Dataset:
         view = opened.enter_context(closing(MemoryFile(self.view.encode(), ext=".xml")))
-        prefix = "/vsisparse/" if self.view.startswith("<VSISparseFile>") else ""
-        return opened.enter_context(closing(rasterio.open(prefix + view.name)))
+        if self.folder is None:
+            return opened.enter_context(closing(rasterio.open(f"/vsisparse/{view.name}")))
+        return opened.enter_context(closing(rasterio.open(view.name, ROOT_PATH=self.folder)))
 
 
 def list_pages(path: str, dataset: Dataset) -> tuple[list[Page], list[PageNumbers]]:
@@ -120,11 +124,13 @@ def _unlisted_pages(tiff: Any, pages: list[Page], dataset: Dataset) -> list[Page
         return []
     if count > MAX_LAYERS or first.dataoffsets[0] + count * first.nbytes > tiff.filehandle.size:
         raise ValueError(f"it cannot hold the {count} that it lists")
+    folder, name = os.path.split(dataset.name)
     template = (
         f'<VRTDataset rasterXSize="{dataset.width}" rasterYSize="{dataset.height}">'
         f'<VRTRasterBand band="1" dataType="{typename_fwd[dtype_rev[dataset.dtypes[0]]]}" subClass="VRTRawRasterBand">'
         f"<ByteOrder>{'MSB' if tiff.byteorder == '>' else 'LSB'}</ByteOrder><ImageOffset>@</ImageOffset>"
-        f"<SourceFilename>{escape(dataset.name)}</SourceFilename></VRTRasterBand></VRTDataset>"
+        f'<SourceFilename relativeToVRT="1">{escape(name)}</SourceFilename></VRTRasterBand></VRTDataset>'
     )
     starts = (first.dataoffsets[0] + index * first.nbytes for index in range(1, count))
-    return [Page(template.replace("@", str(start), 1), "", pages[0].layout, [], pages[0].shape) for start in starts]
+    views = (template.replace("@", str(start), 1) for start in starts)
+    return [Page(view, "", pages[0].layout, [], pages[0].shape, folder) for view in views]

@@ -71,7 +71,9 @@ class _Stage:
     def _run_strip(self, noisy: Pixels, corner: tuple[int, int], pilot: Pixels | None) -> Pixels:
         """`corner` is the scene row and column of the strip's first pixel."""
         estimate, window = np.zeros_like(noisy), len(self.penalty)
-        counts, searched, in_scene = zip(*map(self._along, self.references, corner, noisy.shape), strict=True)
+        counts, searched, in_scene = zip(
+            *map(self._along, self.references, corner, noisy.shape, strict=True), strict=True
+        )
         if all(counts):
             noisy, pilot = _with_room(noisy[searched]), None if pilot is None else _with_room(pilot[searched])
             # A block's mirror image has its very noise, and matching the two leaves streaks along the edge.

@@ -122,7 +122,7 @@ class _Stack:
         if self._refine == "network":
             count = values.shape[1]
             guides, images = (each.reshape(-1, 1, *each.shape[2:]) for each in (guides, values))
-            for band, out in enumerate(map(Others, mean[:, None], worth[:, None])):
+            for band, out in enumerate(map(Others, mean[:, None], worth[:, None], strict=True)):
                 own = date * count + band
                 beside = [other * count + band for other in others]
                 beside += [image for image in range(date * count, (date + 1) * count) if image != own]

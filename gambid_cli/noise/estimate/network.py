@@ -116,7 +116,7 @@ def _layers(weights: Weights, name: str, *parts: Pixels) -> Pixels:
     values, number = np.concatenate(parts, -1), 0
     while f"{name}.{number}.weight" in weights:
         if number:
-            values = values * (0.5 + 0.5 * np.tanh(0.5 * values))
+            values *= 0.5 + 0.5 * np.tanh(0.5 * values)
         values = values @ weights[f"{name}.{number}.weight"] + weights[f"{name}.{number}.bias"]
         number += 2  # PyTorch counts the activations too.
     return values
