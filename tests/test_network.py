@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import uniform_filter
 
+import gambid_cli
 from gambid_cli.methods.network.hint import Hint, local_level
 from gambid_cli.methods.network.layers import WEIGHTS
 from gambid_cli.methods.table import METHODS
@@ -77,6 +78,17 @@ def test_the_halo_covers_all_that_the_network_sees(method, strength):
     noisy = with_holes(scene("sar", (403, 477)) * speckle((403, 477), 1, 0.6))
     tile_filter = METHODS[method].prepare(band_of(noisy, noise), {"strength": strength})
     assert_array_equal(run_tiles(tile_filter, noisy, (176, 208)), run_tiles(tile_filter, noisy))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"window": 5}, {"window": 3, "patch": 3, "strength": 2}, {"stack": True}, {"joint": True}, {"volume": True}],
+    ids=str,
+)
+def test_the_size_of_tiles_changes_no_bit(options):
+    noisy = with_holes(scene("sar", (291, 77))) * np.stack([speckle((291, 77), 2, seed=seed) for seed in range(3)])
+    whole, tiled = (gambid_cli.denoise(noisy, looks=2, tile=tile, **options) for tile in (512, 144))
+    assert_array_equal(tiled, whole)
 
 
 def test_zeros_from_rounded_amplitudes_leave_no_pits():

@@ -62,9 +62,10 @@ def test_voxel_sizes_stay(tmp_path):
         assert tiff.pages.first.resolution == (4, 4)
 
 
-def test_pages_that_imagej_does_not_list_are_not_dropped(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", CELLS, imagej=True, truncate=True, byteorder=">")
-    assert_array_equal(tifffile.imread(rewrite(tmp_path / "a.tif", change=halve, noise=AS_STORED)), CELLS / 2)
+@pytest.mark.parametrize("name", ["a.tif", " a & b.tif"])
+def test_pages_that_imagej_does_not_list_are_not_dropped(tmp_path, name):
+    tifffile.imwrite(tmp_path / name, CELLS, imagej=True, truncate=True, byteorder=">")
+    assert_array_equal(tifffile.imread(rewrite(tmp_path / name, change=halve, noise=AS_STORED)), CELLS / 2)
 
 
 @pytest.mark.parametrize("creation", [(), (("COMPRESS", "NONE"),)])

@@ -13,8 +13,8 @@ ENGINE = ["methods/gambid/constants.json", "methods/network/weights.npz"]
 # The files that each part loads, its revision, and their digest at each. Add a revision; never edit an earlier one.
 FITTED = {
     "the estimator": (["noise/estimate/weights.npz"], ESTIMATOR_REVISION, {2: "bfe35a170788e6b2"}),
-    "gambid": (ENGINE, METHODS["gambid"].own_revision, {0: "115065a7505c7274"}),
-    "learned": (ENGINE, METHODS["learned"].own_revision, {0: "115065a7505c7274"}),
+    "gambid": (ENGINE, METHODS["gambid"].own_revision, {0: "115065a7505c7274", 1: "115065a7505c7274"}),
+    "learned": (ENGINE, METHODS["learned"].own_revision, {0: "115065a7505c7274", 1: "115065a7505c7274"}),
 }
 
 

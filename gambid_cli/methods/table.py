@@ -67,6 +67,7 @@ class Method:
 
 DEFAULT_METHOD = "gambid"
 _ENGINE_TUNING = {"refine": "network", "samples": None, "patch": 7, "window": 21, "strength": 1.0, "seed": 0}
+_ENGINE_REVISION = 1
 _ENGINE_TOGETHER = {
     "joint": "gambid.stack:gambid_joint",
     "dates": "gambid.stack:gambid_stack",
@@ -80,6 +81,7 @@ METHODS = {
         "Zhang 2010, with importance sampling and a small network",
         _ENGINE_TUNING,
         together=_ENGINE_TOGETHER | {"matrix": "gambid.polarimetry:gambid_matrices"},
+        own_revision=_ENGINE_REVISION,
     ),
     "gambid-2010": Method(
         "gambid.thesis:gambid_2010",
@@ -99,6 +101,7 @@ METHODS = {
         {"strength": 1.0},
         together=_ENGINE_TOGETHER,
         fixed=_ENGINE_TUNING | {"turns": 4},
+        own_revision=_ENGINE_REVISION,
     ),
     "boxcar": Method(
         "local.moments:boxcar",

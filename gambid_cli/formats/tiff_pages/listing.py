@@ -129,7 +129,7 @@ def _unlisted_pages(tiff: Any, pages: list[Page], dataset: Dataset) -> list[Page
         f'<VRTDataset rasterXSize="{dataset.width}" rasterYSize="{dataset.height}">'
         f'<VRTRasterBand band="1" dataType="{typename_fwd[dtype_rev[dataset.dtypes[0]]]}" subClass="VRTRawRasterBand">'
         f"<ByteOrder>{'MSB' if tiff.byteorder == '>' else 'LSB'}</ByteOrder><ImageOffset>@</ImageOffset>"
-        f'<SourceFilename relativeToVRT="1">{escape(name)}</SourceFilename></VRTRasterBand></VRTDataset>'
+        f'<SourceFilename relativeToVRT="1">./{escape(name)}</SourceFilename></VRTRasterBand></VRTDataset>'
     )
     starts = (first.dataoffsets[0] + index * first.nbytes for index in range(1, count))
     views = (template.replace("@", str(start), 1) for start in starts)

@@ -20,7 +20,7 @@ TAPS = patch_taps(10)
 REACH = reach_of(TAPS, 1) + 2
 _GENTLE_STEEPNESS = 0.2
 """The network allows for seasons and judges small changes itself, so only unlike ground need lose its weight."""
-_PLAIN_SHARE, _PLAIN_IMAGES = 0.05, 4.0
+_PLAIN_SHARE, _PLAIN_IMAGES = 0.05, 8.0
 """The weight of the plain mean of the nearest images, which is all that is left where no other image is alike."""
 
 

@@ -183,6 +183,8 @@ def _weighted_mean(
         cells = min(_STRIP - 2 * lag, (right - left + 1) // 2)
         for step, newest in enumerate(range((top & ~1) - 2 * lag, bottom + 2 * lag, 2)):
             row, turn = newest - 2 * lag, step % count
+            # Rows of weights are added by age, not by slot, so that rounding cannot depend on where a tile starts.
+            older, newer = count + step % 2, count + 1 - step % 2
             for cell in range(0, cells + 2, LANES):
                 at = left + 2 * cell - 2
                 store(precisions, cell, evens(load(precision, row + 2, at), load(precision, row + 2, at + LANES)))
@@ -224,9 +226,9 @@ def _weighted_mean(
                             * prior
                         )
                         pooled = _pooled(
-                            weight, load(past, sample, part, count, 0), load(past, sample, part, count + 1, 0), cautious
+                            weight, load(past, sample, part, older, 0), load(past, sample, part, newer, 0), cautious
                         )
-                        store(past, sample, part, count + (step & 1), 0, weight)
+                        store(past, sample, part, older, 0, weight)
                         store(weights, sample - start, cell, pooled)
                 if step >= 2 * lag:
                     for channel in range(len(channels)):
