@@ -54,17 +54,15 @@ def test_a_few_steps_go_on_from_the_shipped_weights(recipe, weights, bank, folde
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     def trained(name, stop=None):
-        def batch(step):
+        def losses(network, step):
             if step == stop:
                 raise KeyboardInterrupt
-            return {"x": torch.tensor(np.random.default_rng(step).normal(size=(8, 4)), dtype=torch.float32)}
-
-        def losses(network, batch):
-            return (network(batch["x"]) - batch["x"]).square().mean()
+            inputs = torch.tensor(np.random.default_rng(step).normal(size=(8, 4)), dtype=torch.float32)
+            return (network(inputs) - inputs).square().mean()
 
         torch.manual_seed(0)
-        recipe = loop.Recipe(batch, losses, lambda _, weights: weights.ndim > 1, 0.05, 0.05)
-        return loop.train(torch.nn.Linear(4, 4), recipe, loop.Run(300, tmp_path / name)).state_dict()
+        recipe = loop.Recipe(losses, lambda _, weights: weights.ndim > 1, 0.05, 0.05)
+        return loop.train(torch.nn.Linear(4, 4), recipe, 300, tmp_path / name).state_dict()
 
     with pytest.raises(KeyboardInterrupt):
         trained("broken.pt", stop=loop.SAVE_EVERY + 5)

@@ -1,14 +1,11 @@
 """The clean scenes that both networks learn from, painted once and kept beside the checkpoints."""
 
-import multiprocessing
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import tifffile
 from numpy.random import Generator
 
-from gambid_cli.pipeline.limits import allowed_cores
 from training import scenes
 
 SHARES = {
@@ -38,11 +35,10 @@ class Bank:
             self.scenes = dict(np.load(cache))
             return
         self.scenes = {}
-        with multiprocessing.get_context("fork").Pool(allowed_cores()) as painters:
-            for number, (subject, share) in enumerate(SHARES.items()):
-                files = sorted(corpus.glob(_FOLDERS[subject])) if corpus and subject in _FOLDERS else []
-                streams = np.random.default_rng([seed, number]).spawn(max(round(share * size), 1))
-                self.scenes[subject] = np.array(painters.map(partial(_paint, subject, files), streams, 8), np.float32)
+        for number, (subject, share) in enumerate(SHARES.items()):
+            rng = np.random.default_rng([seed, number])
+            files = sorted(corpus.glob(_FOLDERS[subject])) if corpus and subject in _FOLDERS else []
+            self.scenes[subject] = np.float32([_paint(rng, subject, files) for _ in range(max(round(share * size), 1))])
         if cache:
             cache.parent.mkdir(parents=True, exist_ok=True)
             np.savez(cache.with_suffix(".part.npz"), **self.scenes)
@@ -71,7 +67,7 @@ def pick(rng: Generator, shares: dict[str, float]) -> str:
     return list(shares)[np.searchsorted(bounds, rng.random() * bounds[-1])]
 
 
-def _paint(subject: str, files: list[Path], rng: Generator) -> list[np.ndarray]:
+def _paint(rng: Generator, subject: str, files: list[Path]) -> list[np.ndarray]:
     file = None
     if files:  # The few large frames of fields and scrub would be lost among the many small tiles of towns.
         sizes = np.array([each.stat().st_size for each in files])

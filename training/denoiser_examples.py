@@ -30,7 +30,7 @@ SHARES = {
     "mri": 0.04,
     "b-mode": 0.025,
 }
-_RADAR_DAMAGE = {"mosaic": 0.25, "thermal": 0.3, "floor": 0.04, "nearest": 0.4, "interpolate": 0.08, "blur": 0.03}
+_RADAR_DAMAGE = {"mosaic": 0.25, "thermal": 0.3, "floor": 0.04, "nearest": 0.3, "interpolate": 0.08, "blur": 0.03}
 
 
 class Examples:

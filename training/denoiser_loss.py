@@ -7,10 +7,6 @@ from torch.nn import functional
 SCATTERER_WEIGHT = 8
 CHANGE_WEIGHT = 3
 """A stack is there to show change, so a change that is lost costs more than a faint false one."""
-SHIFT_WEIGHT = 0.3
-_SHIFTS = (1, 2), (-2, 3)
-"""Repeated, these two lead to every place in a cell."""
-_CROPS_A_PAIR, _RIM = 8, 12
 
 
 def amplitude_loss(estimate: Tensor, clean: Tensor, noisy: Tensor, law: Tensor, changed: Tensor) -> Tensor:
@@ -33,26 +29,6 @@ def amplitude_loss(estimate: Tensor, clean: Tensor, noisy: Tensor, law: Tensor, 
         + CHANGE_WEIGHT * changed * weights.clamp(max=1)
     )
     return ((squares * weights).sum((1, 2, 3)) / total + 0.002).sqrt().mean()
-
-
-def with_shifted(batch: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The last few crops give way to the first few, moved against the network's grid. The law is one value a cell."""
-    count = len(batch["own"]) // _CROPS_A_PAIR
-
-    def moved(name: str, crops: Tensor) -> list[Tensor]:
-        parts = zip(crops[:count].chunk(2), _SHIFTS, strict=True)
-        return [part if name == "law" else part.roll(shift, (2, 3)) for part, shift in parts]
-
-    return {name: torch.cat([crops[:-count], *moved(name, crops)]) for name, crops in batch.items()}
-
-
-def shift_loss(estimate: Tensor) -> Tensor:
-    """How much moving a crop changed its result. It keeps a chip close to the scene that it is cut from."""
-    count = len(estimate) // _CROPS_A_PAIR
-    parts = zip(estimate[-count:].chunk(2), _SHIFTS, strict=True)
-    back = torch.cat([part.roll((-down, -across), (2, 3)) for part, (down, across) in parts])
-    gaps = (back - estimate[:count])[..., _RIM:-_RIM, _RIM:-_RIM].clamp(-3, 3)
-    return SHIFT_WEIGHT * (gaps.square().mean((1, 2, 3)) + 1e-4).sqrt().mean()
 
 
 def _box_mean(images: Tensor, radius: int) -> Tensor:

@@ -1,6 +1,7 @@
 """Train the noise estimator: `python -m training.estimator`."""
 
 from collections import deque
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -19,27 +20,23 @@ BATCH, NEW_FILES, KEPT_FILES = 24, 2, 5000
 """A file costs far more than its blocks do, so each serves in about a dozen batches."""
 
 
-def fit(bank: Bank, run: loop.Run, first: dict[str, Tensor]) -> dict[str, np.ndarray]:
+def fit(bank: Bank, steps: int, checkpoint: Path, first: dict[str, Tensor]) -> dict[str, np.ndarray]:
     network, files = Estimator(), deque(maxlen=KEPT_FILES)
     network.load_state_dict(first, strict=False)
 
-    def batch(step: int) -> loop.Batch:
+    def losses(network: nn.Module, step: int) -> Tensor:
         rng, examples = np.random.default_rng([2, step]), []
-        files.extend(Truth(*simulated_file(rng, bank)) for _ in range(NEW_FILES if files else min(8 * run.steps, 600)))
+        files.extend(Truth(*simulated_file(rng, bank)) for _ in range(NEW_FILES if files else min(8 * steps, 600)))
         while len(examples) < BATCH:
             example = files[rng.integers(len(files))].example(rng)
             if example and all(np.isfinite(part).all() for part in example.values()):
                 examples.append(example)
-        return {name: torch.from_numpy(np.stack([each[name] for each in examples])) for name in examples[0]}
-
-    def losses(network: nn.Module, batch: loop.Batch) -> Tensor:
+        batch = {name: torch.from_numpy(np.stack([each[name] for each in examples])) for name in examples[0]}
         return estimator_loss(network(*map(batch.pop, ("planes", "traits", "heights"))), **batch)
 
-    recipe = loop.Recipe(
-        batch, losses, lambda _, weights: weights.ndim > 1 and len(weights) >= 32, MUON_RATE, ADAM_RATE
-    )
-    trained = loop.train(network, recipe, run)
-    refit_kinds(trained, bank, 2 * run.steps)
+    recipe = loop.Recipe(losses, lambda _, weights: weights.ndim > 1 and len(weights) >= 32, MUON_RATE, ADAM_RATE)
+    trained = loop.train(network, recipe, steps, checkpoint)
+    refit_kinds(trained, bank, 2 * steps)
     return loop.half_floats(trained)
 
 

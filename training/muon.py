@@ -1,6 +1,5 @@
 """Muon (Jordan et al. 2024): momentum made orthogonal. It needs far fewer steps than Adam on hidden layers."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 import torch
@@ -12,31 +11,27 @@ MOMENTUM = 0.93
 class Muon(torch.optim.Optimizer):
     """For matrices, and convolution kernels taken as matrices. PyTorch's own accepts only two axes."""
 
-    def __init__(self, kernels: Iterable[Tensor], lr: Tensor, weight_decay: float) -> None:
-        by_shape = defaultdict(list)
-        for kernel in kernels:
-            by_shape[kernel.shape].append(kernel)
-        super().__init__([{"params": each} for each in by_shape.values()], {"lr": lr, "weight_decay": weight_decay})
+    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self) -> None:
         for group in self.param_groups:
-            kernels, state = group["params"], self.state[group["params"][0]]
-            gradients = torch.stack([kernel.grad for kernel in kernels])
-            if not state:
-                state["velocity"] = torch.zeros_like(gradients)
-            ahead = gradients.lerp(state["velocity"].lerp_(gradients, 1 - MOMENTUM), MOMENTUM)
-            updates = _orthogonal(ahead.flatten(2)).reshape(ahead.shape) + group["weight_decay"] * torch.stack(kernels)
-            for kernel, update in zip(kernels, updates * group["lr"], strict=True):
-                kernel.sub_(update)
+            for kernel in group["params"]:
+                state = self.state[kernel]
+                if not state:
+                    state["velocity"] = torch.zeros_like(kernel)
+                ahead = kernel.grad.lerp(state["velocity"].lerp_(kernel.grad, 1 - MOMENTUM), MOMENTUM)
+                update = _orthogonal(ahead.flatten(1)).reshape(ahead.shape)
+                kernel.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
 
 
-def _orthogonal(matrices: Tensor) -> Tensor:
+def _orthogonal(matrix: Tensor) -> Tensor:
     """Newton-Schulz steps that bring every singular value near 1."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return _orthogonal(matrices.mT).mT
-    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
-        gram = matrices @ matrices.mT
-        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), matrices, beta=3.4445)
-    return matrices
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix
