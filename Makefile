@@ -59,6 +59,7 @@ $(OUT)/mulog/has-mulog:
 reproduce: reproduce-thesis reproduce-poster
 
 # CORPUS names a folder of images to learn from: see docs/learned.md.
+train: export OPENBLAS_NUM_THREADS ?= 1
 train: $(VENV)/has-train
 	$(PYTHON) -m training.estimator --folder $(OUT)/training $(if $(CORPUS),--corpus $(CORPUS))
 	$(PYTHON) -m training.denoiser --folder $(OUT)/training $(if $(CORPUS),--corpus $(CORPUS))
