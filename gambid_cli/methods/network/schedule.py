@@ -38,7 +38,7 @@ def _read_by(number: int, span: range, phase: int) -> range:
 
 
 def _phases() -> tuple[int, ...]:
-    """Where each map's patches start. Staggered to fit a usual tile's margin, they about halve the layers' reach."""
+    """Where each map's patches start. Staggered to fit a usual tile's margin, they shorten the layers' reach."""
     margin, phases = -(-LAST_MARGIN // SCALES[-1]), [0] * len(SCALES)
     needed = range(-margin, margin)
     for number in reversed(range(1, len(SCALES))):
